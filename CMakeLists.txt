@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.21)
+project(grpc_retry VERSION 0.1.0 LANGUAGES C CXX)
+
+# A project that includes this one gets only the libraries and the command.
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests, examples and benchmarks" ON)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+  endif()
+endif()
+option(GRPC_RETRY_OPENTELEMETRY "Build the OpenTelemetry observer" OFF)
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/rules.cmake)
+
+add_subdirectory(interceptor)
+add_subdirectory(tools)
+include(cmake/install.cmake)
+
+if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(examples)
+  add_subdirectory(benchmarks)
+endif()

@@ -1,0 +1,16 @@
+# Finds gRPC, Protobuf and Abseil, unless the enclosing project has them already.
+# The installed package runs this too.
+if(NOT TARGET protobuf::libprotobuf)
+  # Debian ships no config file, and newer Protobufs need theirs.
+  find_package(Protobuf CONFIG QUIET)
+  if(NOT Protobuf_FOUND)
+    find_package(Protobuf MODULE REQUIRED)
+  endif()
+endif()
+if(NOT TARGET gRPC::grpc++)
+  find_package(gRPC CONFIG REQUIRED)
+endif()
+if(NOT TARGET absl::status)
+  find_package(absl CONFIG REQUIRED)
+endif()
+find_package(Threads REQUIRED)

@@ -1,0 +1,56 @@
+# How this project's targets are built.
+
+# Settings for every target. Private headers are named from the project's root.
+function(grpc_retry_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_17)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(${target} SYSTEM
+                             PRIVATE ${PROJECT_BINARY_DIR}/generated)
+  if(PROJECT_IS_TOP_LEVEL)
+    target_compile_options(${target} PRIVATE -Wall -Wextra)
+  endif()
+endfunction()
+
+# An installed library, which users know as grpc_retry::<name>.
+function(grpc_retry_library target name)
+  add_library(${target} STATIC ${ARGN})
+  add_library(grpc_retry::${name} ALIAS ${target})
+  grpc_retry_configure(${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name}
+                                             POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(
+    ${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/interceptor/include>)
+  install(TARGETS ${target} EXPORT grpc_retry
+          INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+endfunction()
+
+# grpc_retry_program(<target> <source>... LINK <library>...)
+function(grpc_retry_program target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LINK)
+  add_executable(${target} ${arg_UNPARSED_ARGUMENTS})
+  grpc_retry_configure(${target})
+  target_link_libraries(${target} PRIVATE ${arg_LINK})
+endfunction()
+
+# Compiles a proto, named from the project's root, into `target`. With a third
+# argument of GRPC, compiles its services too.
+function(grpc_retry_proto target proto)
+  set(out ${PROJECT_BINARY_DIR}/generated)
+  string(REGEX REPLACE "\\.proto$" "" stem ${out}/${proto})
+  set(files ${stem}.pb.cc ${stem}.pb.h)
+  set(flags --cpp_out=${out})
+  if("GRPC" IN_LIST ARGN)
+    list(APPEND files ${stem}.grpc.pb.cc ${stem}.grpc.pb.h)
+    list(APPEND flags --grpc_out=${out}
+         --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
+  endif()
+  file(MAKE_DIRECTORY ${out})
+  add_custom_command(
+    OUTPUT ${files}
+    COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR} ${flags}
+            ${PROJECT_SOURCE_DIR}/${proto}
+    DEPENDS ${PROJECT_SOURCE_DIR}/${proto}
+    VERBATIM)
+  set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS -w)
+  target_sources(${target} PRIVATE ${files})
+endfunction()

@@ -1,0 +1,40 @@
+# Each folder under src/ is one layer, whole.
+function(layer_sources variable)
+  list(TRANSFORM ARGN REPLACE ".+" "src/\\0/*.cc" OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+layer_sources(sources policy engine)
+grpc_retry_library(grpc_retry_core core ${sources})
+target_link_libraries(
+  grpc_retry_core
+  PUBLIC absl::function_ref absl::hash absl::random_bit_gen_ref
+         absl::random_random absl::status absl::statusor absl::strings
+         absl::time Threads::Threads)
+
+layer_sources(sources options observers call bridge config)
+grpc_retry_library(grpc_retry grpc_retry ${sources})
+grpc_retry_proto(grpc_retry proto/grpc_retry/v1/config.proto)
+grpc_retry_proto(grpc_retry proto/grpc_retry/v1/status.proto)
+target_link_libraries(
+  grpc_retry
+  PUBLIC grpc_retry_core gRPC::grpc++ protobuf::libprotobuf
+  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
+          absl::str_format)
+
+grpc_retry_library(grpc_retry_testkit testkit src/testkit/testkit.cc)
+target_link_libraries(grpc_retry_testkit PUBLIC grpc_retry_core)
+
+grpc_retry_library(grpc_retry_scripted_server scripted_server
+                   src/testkit/scripted_server.cc)
+target_link_libraries(grpc_retry_scripted_server
+                      PUBLIC absl::time gRPC::grpc++ protobuf::libprotobuf)
+
+# A header alone. Whoever uses it has found GoogleMock.
+add_library(grpc_retry_mock_retrier INTERFACE)
+add_library(grpc_retry::mock_retrier ALIAS grpc_retry_mock_retrier)
+set_target_properties(grpc_retry_mock_retrier PROPERTIES EXPORT_NAME mock_retrier)
+target_link_libraries(grpc_retry_mock_retrier
+                      INTERFACE grpc_retry_testkit $<TARGET_NAME_IF_EXISTS:GTest::gmock>)
+install(TARGETS grpc_retry_mock_retrier EXPORT grpc_retry)

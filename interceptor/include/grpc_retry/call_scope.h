@@ -1,0 +1,56 @@
+// One call's own rule, and its record.
+//
+//   grpc::ClientContext context;
+//   CallScope scope(context);
+//   grpc::Status status = stub->Get(&context, request, &reply);
+//   if (!status.ok()) std::cerr << scope.record();
+#ifndef GRPC_RETRY_CALL_SCOPE_H_
+#define GRPC_RETRY_CALL_SCOPE_H_
+
+#include <iosfwd>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "grpc_retry/observer.h"
+#include "grpc_retry/rule.h"
+#include "grpcpp/client_context.h"
+
+namespace grpc_retry {
+namespace internal {
+class ScopeState;
+}  // namespace internal
+
+struct CallRecord {
+  // In the order that they ended. Past 32, the first 8 and the last 24.
+  std::vector<AttemptRecord> attempts;
+  // Empty until the call has ended.
+  std::optional<CallSummary> summary;
+};
+
+// One line for each attempt, and one for the summary.
+std::ostream& operator<<(std::ostream& out, const CallRecord& record);
+
+// Attaches to the call that is next made with a context. Make it after the
+// context and before the call. Once the call has begun, the two may be
+// destroyed in either order; until then the context must outlive it.
+class CallScope {
+ public:
+  // Keeps a record, under the channel's rule.
+  explicit CallScope(const grpc::ClientContext& context);
+  // Also replaces the channel's rule, whole, or supplies one where it has none.
+  CallScope(const grpc::ClientContext& context, Rule rule);
+  CallScope(const CallScope&) = delete;
+  CallScope& operator=(const CallScope&) = delete;
+  ~CallScope();
+
+  // The record so far. Thread-safe.
+  CallRecord record() const;
+
+ private:
+  std::shared_ptr<internal::ScopeState> state_;
+};
+
+}  // namespace grpc_retry
+
+#endif  // GRPC_RETRY_CALL_SCOPE_H_

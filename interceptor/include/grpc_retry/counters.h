@@ -1,0 +1,59 @@
+// Ready-made observers: counters for each method, and a log.
+//
+//   auto counters = std::make_shared<Counters>();
+//   options.AddObserver(counters).AddObserver(NewLoggingObserver());
+//   ...
+//   for (const auto& [method, counts] : counters->Snapshot()) ...
+#ifndef GRPC_RETRY_COUNTERS_H_
+#define GRPC_RETRY_COUNTERS_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "grpc_retry/observer.h"
+
+namespace grpc_retry {
+
+// Totals over the calls that have ended.
+struct MethodCounts {
+  int64_t calls = 0;
+  int64_t attempts = 0;
+  int64_t retries = 0;  // Attempts that were neither a first nor a hedge.
+  int64_t hedges = 0;
+  int64_t hedges_won = 0;
+  absl::Duration time_in_backoff;
+  std::map<StopReason, int64_t> stop_reasons;  // Those that have occurred.
+};
+
+class Counters final : public Observer {
+ public:
+  Counters();
+  ~Counters() override;
+
+  // By method name. Names after the first 1,000, and those over 512 bytes, are
+  // counted together as "other". Thread-safe.
+  std::map<std::string, MethodCounts> Snapshot() const;
+
+  void OnCallEnd(absl::string_view method, const CallSummary& call) override;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// Logs a line for each attempt that leads to a retry, and for the end of each
+// call that was retried or could not be. A first attempt that succeeds or fails
+// permanently logs nothing. The lines go to standard error, or to `log`, which
+// must be thread-safe and must not block.
+std::shared_ptr<Observer> NewLoggingObserver();
+std::shared_ptr<Observer> NewLoggingObserver(
+    std::function<void(absl::string_view line)> log);
+
+}  // namespace grpc_retry
+
+#endif  // GRPC_RETRY_COUNTERS_H_

@@ -1,0 +1,79 @@
+// Options: all the rules and limits of a channel.
+//
+//   Options options(DefaultPolicy());
+//   options.SetMethodRule("pkg.Store", "Append", Never());
+#ifndef GRPC_RETRY_OPTIONS_H_
+#define GRPC_RETRY_OPTIONS_H_
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "grpc_retry/budget.h"
+#include "grpc_retry/observer.h"
+#include "grpc_retry/policy.h"
+#include "grpc_retry/rule.h"
+
+namespace grpc_retry {
+namespace internal {
+struct Settings;
+}  // namespace internal
+
+// A copyable value. A call uses the most specific rule, whole: its method's,
+// else its service's, else the channel's. A call with none is left alone.
+class Options {
+ public:
+  // No rules.
+  Options();
+  // That policy or rule, on every method.
+  Options(Policy policy);  // NOLINT(google-explicit-constructor)
+  Options(Rule rule);      // NOLINT(google-explicit-constructor)
+
+  Options(const Options& other);
+  Options& operator=(const Options& other);
+  ~Options();
+
+  // Each replaces any earlier rule for the same name. `service` includes the
+  // package, as a generated `Store::service_full_name()` does.
+  Options& SetChannelRule(Rule rule);
+  Options& SetServiceRule(absl::string_view service, Rule rule);
+  Options& SetMethodRule(absl::string_view service, absl::string_view method,
+                         Rule rule);
+
+  // By default there is none.
+  Options& SetBudget(Budget budget);
+
+  // A null observer is ignored.
+  Options& AddObserver(std::shared_ptr<Observer> observer);
+
+  // The bytes that client and bidirectional streams keep for replay: by default
+  // 4 MiB for each call and 64 MiB for the channel. A message counts as at
+  // least 256 bytes. A stream that would pass either limit commits, and carries
+  // on.
+  Options& SetReplayLimits(size_t per_call, size_t per_channel);
+
+  // What was suspicious in the config that these options were parsed from.
+  const std::vector<std::string>& warnings() const;
+
+ private:
+  friend struct internal::Settings;
+  std::unique_ptr<internal::Settings> settings_;
+};
+
+// For production: DefaultPolicy() on every method, up to 10 seconds of waiting
+// for the connection, and Budget::Ratio(0.1, 10).
+Options RecommendedOptions();
+
+// Parses a gRPC service config in JSON, of at most 4 MiB and 32 levels. An
+// error names the field's path and its value. See also Options::warnings().
+absl::StatusOr<Options> ParseConfig(absl::string_view json);
+
+// The same for a file. Errors and warnings begin with `path`.
+absl::StatusOr<Options> LoadConfig(const std::string& path);
+
+}  // namespace grpc_retry
+
+#endif  // GRPC_RETRY_OPTIONS_H_

@@ -1,0 +1,103 @@
+// Resuming a stream from an offset, token or revision.
+//
+//   rule.resume = Resume<ReadRequest, Chunk>(
+//       [](const Chunk& chunk, ReadRequest& next) {
+//         next.set_offset(chunk.offset() + chunk.data().size());
+//         return Verdict::kDeliver;
+//       });
+#ifndef GRPC_RETRY_RESUME_H_
+#define GRPC_RETRY_RESUME_H_
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "grpcpp/impl/serialization_traits.h"
+#include "grpcpp/support/byte_buffer.h"
+
+namespace grpc_retry {
+
+// What becomes of a message that a resume hook has seen.
+enum class Verdict {
+  // The caller gets it. This is progress, which restarts the policy's limits.
+  kDeliver,
+  // The caller does not get it, as for a message that the server repeated.
+  kDrop,
+  // The caller does not get it, but it is progress, as for a heartbeat.
+  kDropAsProgress,
+};
+
+namespace internal {
+
+// One stream's hook, on serialized messages. Each method returns nothing if the
+// bytes are not of the hook's types.
+class Resumer {
+ public:
+  virtual ~Resumer() = default;
+  virtual std::optional<Verdict> OnMessage(grpc::ByteBuffer message) = 0;
+  virtual std::optional<grpc::ByteBuffer> NextRequest() const = 0;
+};
+
+template <typename Request, typename Response, typename Function>
+class TypedResumer final : public Resumer {
+ public:
+  TypedResumer(Function function, grpc::ByteBuffer request)
+      : function_(std::move(function)), readable_(Parse(request, next_)) {}
+
+  std::optional<Verdict> OnMessage(grpc::ByteBuffer message) override {
+    Response response;
+    if (!readable_ || !Parse(message, response)) return std::nullopt;
+    return function_(std::as_const(response), next_);
+  }
+
+  std::optional<grpc::ByteBuffer> NextRequest() const override {
+    grpc::ByteBuffer bytes;
+    bool owned = false;
+    if (!grpc::SerializationTraits<Request>::Serialize(next_, &bytes, &owned)
+             .ok()) {
+      return std::nullopt;
+    }
+    if (!owned) bytes.Duplicate();
+    return bytes;
+  }
+
+ private:
+  template <typename Message>
+  static bool Parse(grpc::ByteBuffer& bytes, Message& message) {
+    const bool ok =
+        grpc::SerializationTraits<Message>::Deserialize(&bytes, &message).ok();
+    bytes.Release();  // Deserialize has taken them.
+    return ok;
+  }
+
+  Function function_;
+  Request next_;
+  const bool readable_;
+};
+
+}  // namespace internal
+
+// Make one with Resume.
+using ResumeHook = std::function<std::unique_ptr<internal::Resumer>(
+    const grpc::ByteBuffer& request)>;
+
+// `function` is a Verdict(const Response& message, Request& next). It sees each
+// message as it arrives, and edits `next` into the request that continues after
+// that message. `next` starts as the caller's request. Each stream gets its own
+// copy of `function`, which may keep state. It runs on a shared thread and must
+// not block.
+//
+// This applies to server streams, and to bidirectional streams for as long as
+// the caller has written only one request.
+template <typename Request, typename Response, typename Function>
+ResumeHook Resume(Function function) {
+  return [function = std::move(function)](const grpc::ByteBuffer& request) {
+    return std::make_unique<
+        internal::TypedResumer<Request, Response, Function>>(function, request);
+  };
+}
+
+}  // namespace grpc_retry
+
+#endif  // GRPC_RETRY_RESUME_H_

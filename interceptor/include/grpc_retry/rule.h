@@ -1,0 +1,138 @@
+// Rules: a policy, plus what is retryable, for some methods.
+//
+//   Rule rule(MaxTries(Backoff(absl::Milliseconds(50), 2), 4));
+//   rule.codes = {grpc::UNAVAILABLE, grpc::ABORTED};
+//   rule.timeout = absl::Seconds(10);
+//
+// Every function in a rule runs on shared threads, for many calls at once, and
+// must not block.
+#ifndef GRPC_RETRY_RULE_H_
+#define GRPC_RETRY_RULE_H_
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/time/time.h"
+#include "grpc_retry/policy.h"
+#include "grpc_retry/resume.h"
+#include "grpcpp/security/credentials.h"
+#include "grpcpp/support/status.h"
+#include "grpcpp/support/string_ref.h"
+
+namespace grpc_retry {
+
+// A set of retryable status codes.
+class Codes {
+ public:
+  // UNAVAILABLE, and RESOURCE_EXHAUSTED when the server sent a delay with it.
+  // Alone, that code may mean "message too large".
+  static Codes Default();
+
+  // Exactly these codes.
+  Codes(std::initializer_list<grpc::StatusCode> codes);
+
+  void Add(grpc::StatusCode code);
+  // Whether `code` is retryable when the server sends no delay, and when it
+  // sends one.
+  bool Contains(grpc::StatusCode code) const;
+  bool ContainsWithDelay(grpc::StatusCode code) const;
+
+ private:
+  uint32_t always_ = 0;
+  uint32_t with_delay_ = 0;
+};
+
+// When to start an attempt beside those that have not answered yet. The first
+// answer wins, and the other attempts are cancelled. Hedge only what is safe to
+// run twice.
+struct Hedging {
+  // No hedge starts once the call has made this many attempts.
+  int max_attempts = 2;
+  // The time from one attempt's start to the next one's.
+  absl::Duration delay;
+  // If set, replaces `delay` with a percentile of the method's recent latency,
+  // such that hedges add at most this share of attempts: 0.05 is 5%. It is
+  // clamped to [0, 1]. The method's first 50 calls are not hedged.
+  std::optional<double> max_extra_load;
+};
+
+// An attempt after the first, which waits for a Rule::before_retry hook. It
+// starts when the hook lets go of it, on whatever thread. Changes also apply to
+// the call's later attempts.
+class NextAttempt {
+ public:
+  virtual ~NextAttempt() = default;
+
+  // From 2.
+  virtual int number() const = 0;
+  // The latest failure; OK for a hedge that follows none.
+  virtual const grpc::Status& last_status() const = 0;
+
+  // Replaces every value of `key`. The rules of ClientContext::AddMetadata
+  // apply.
+  virtual void SetMetadata(const std::string& key,
+                           const std::string& value) = 0;
+  virtual void SetCredentials(
+      std::shared_ptr<grpc::CallCredentials> credentials) = 0;
+};
+
+using Trailers = std::multimap<grpc::string_ref, grpc::string_ref>;
+
+struct Rule {
+  Rule(Policy policy)  // NOLINT(google-explicit-constructor)
+      : policy(std::move(policy)) {}
+
+  Policy policy;
+
+  Codes codes = Codes::Default();
+  // If set, decides which failures are retryable, in place of `codes`.
+  std::function<bool(const grpc::Status&, const Trailers&)> retry_if;
+
+  // A server that asks for a longer delay than this ends the call.
+  absl::Duration max_server_delay = absl::Minutes(5);
+
+  // A deadline for all attempts together. It never lengthens the caller's.
+  absl::Duration timeout = absl::InfiniteDuration();
+
+  // An attempt that has received no message by this time is cancelled, ends as
+  // DEADLINE_EXCEEDED, and is retryable whatever `codes` and `retry_if` say.
+  absl::Duration attempt_timeout = absl::InfiniteDuration();
+
+  // For up to this long in a call, attempts wait for the channel to connect
+  // instead of failing at once, and it tries to about four times a second.
+  absl::Duration wait_for_connection = absl::ZeroDuration();
+
+  // For unary and server-streaming calls. Others get one warning on standard
+  // error, and run unhedged. The policy still decides what follows a failure.
+  std::optional<Hedging> hedging;
+
+  // For writes that must not run twice: sends again only after a retryable
+  // status that comes with a server's delay. It turns hedging off.
+  bool at_most_once = false;
+
+  // Sends a random `idempotency-key` header, the same on all attempts of a
+  // call, unless the caller has set one.
+  bool idempotency_key = false;
+
+  // Called before each attempt but the first, after the delay. To do I/O, move
+  // the attempt to another thread and destroy it there when done. The call
+  // still ends at its deadline or when cancelled.
+  std::function<void(std::unique_ptr<NextAttempt>)> before_retry;
+
+  // Continues a stream that breaks after it delivered messages. See resume.h.
+  std::optional<ResumeHook> resume;
+};
+
+// A rule that hedges, and follows a retryable failure with the next attempt at
+// once, up to `hedging.max_attempts` in all.
+Rule Hedged(const Hedging& hedging);
+
+}  // namespace grpc_retry
+
+#endif  // GRPC_RETRY_RULE_H_

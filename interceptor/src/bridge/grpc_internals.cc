@@ -1,0 +1,226 @@
+#include "interceptor/src/bridge/grpc_internals.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <utility>
+
+#include "grpcpp/grpcpp.h"
+#include "grpcpp/support/client_callback.h"
+#include "interceptor/src/engine/text.h"
+
+namespace grpc_retry::internal {
+namespace {
+
+using BatchImpl = grpc::internal::InterceptorBatchMethodsImpl;
+using Context = grpc::ClientContext;
+using InterceptedChannel = grpc::internal::InterceptedChannel;
+using TypedReceiveOp = grpc::internal::CallOpRecvMessage<grpc::ByteBuffer>;
+using UntypedReceiveOp = grpc::internal::CallOpGenericRecvMessage;
+using SendOp = grpc::internal::CallOpSendMessage;
+
+// C++ checks no access in an explicit instantiation, so one may name a private
+// member, and a rename in gRPC is a compile error here.
+template <typename Name, auto kMember>
+struct Opener {
+  friend constexpr auto MemberFor(Name /*name*/) { return kMember; }
+};
+
+#define GRPC_RETRY_OPEN(Name, member)      \
+  struct Name {                            \
+    friend constexpr auto MemberFor(Name); \
+  };                                       \
+  template struct Opener<Name, &member>  // NOLINT(bugprone-macro-parentheses)
+
+GRPC_RETRY_OPEN(Reverse, BatchImpl::reverse_);
+GRPC_RETRY_OPEN(RanHijacker, BatchImpl::ran_hijacking_interceptor_);
+GRPC_RETRY_OPEN(OpSet, BatchImpl::ops_);
+GRPC_RETRY_OPEN(BatchCall, BatchImpl::call_);
+GRPC_RETRY_OPEN(ReceiveFlag, BatchImpl::hijacked_recv_message_failed_);
+GRPC_RETRY_OPEN(SendFlag, BatchImpl::fail_send_message_);
+GRPC_RETRY_OPEN(TypedFlag, TypedReceiveOp::hijacked_recv_message_failed_);
+GRPC_RETRY_OPEN(TypedBuffer, TypedReceiveOp::recv_buf_);
+GRPC_RETRY_OPEN(UntypedFlag, UntypedReceiveOp::hijacked_recv_message_failed_);
+GRPC_RETRY_OPEN(UntypedBuffer, UntypedReceiveOp::recv_buf_);
+GRPC_RETRY_OPEN(SendOpFlag, SendOp::failed_send_);
+GRPC_RETRY_OPEN(SendOpOptions, SendOp::write_options_);
+GRPC_RETRY_OPEN(CallsCore, grpc::internal::Call::call_);
+GRPC_RETRY_OPEN(Authority, Context::authority_);
+GRPC_RETRY_OPEN(WaitForReady, Context::wait_for_ready_);
+GRPC_RETRY_OPEN(WaitForReadySet, Context::wait_for_ready_explicitly_set_);
+GRPC_RETRY_OPEN(Compression, Context::compression_algorithm_);
+GRPC_RETRY_OPEN(Parent, Context::propagate_from_call_);
+GRPC_RETRY_OPEN(Propagation, Context::propagation_options_);
+GRPC_RETRY_OPEN(ContextMutex, Context::mu_);
+GRPC_RETRY_OPEN(ContextsCore, Context::call_);
+GRPC_RETRY_OPEN(AuthContext, Context::auth_context_);
+GRPC_RETRY_OPEN(DebugError, Context::debug_error_string_);
+GRPC_RETRY_OPEN(Factories, grpc::Channel::interceptor_creators_);
+GRPC_RETRY_OPEN(CreateCall, grpc::ChannelInterface::CreateCallInternal);
+GRPC_RETRY_OPEN(Position, InterceptedChannel::interceptor_pos_);
+GRPC_RETRY_OPEN(Interceptors, grpc::experimental::ClientRpcInfo::interceptors_);
+
+#undef GRPC_RETRY_OPEN
+
+constexpr size_t kPastAllInterceptors = std::numeric_limits<size_t>::max();
+
+template <typename Name, typename Object>
+auto& Get(Object& object) {
+  return object.*MemberFor(Name{});
+}
+
+BatchImpl& Impl(Ops& ops) { return static_cast<BatchImpl&>(ops); }
+
+// A batch points only at the failure flag of each of its message operations.
+// Their other members are found by their distance from that flag.
+template <typename Op, typename Flag, typename Member>
+std::ptrdiff_t Distance() {
+  static const std::ptrdiff_t distance = [] {
+    Op op;
+    return reinterpret_cast<char*>(&Get<Member>(op)) -
+           reinterpret_cast<char*>(&Get<Flag>(op));
+  }();
+  return distance;
+}
+
+template <typename T>
+T& Beside(bool* flag, std::ptrdiff_t distance) {
+  return *reinterpret_cast<T*>(reinterpret_cast<char*>(flag) + distance);
+}
+
+std::ptrdiff_t ReceiveDistance() {
+  return Distance<TypedReceiveOp, TypedFlag, TypedBuffer>();
+}
+
+grpc::Channel& ChannelOf(Ops& ops) {
+  return *static_cast<grpc::Channel*>(
+      Get<BatchCall>(Impl(ops))->client_rpc_info()->channel());
+}
+
+}  // namespace
+
+void CheckGrpcLayout() {
+  if (ReceiveDistance() ==
+      Distance<UntypedReceiveOp, UntypedFlag, UntypedBuffer>()) {
+    return;
+  }
+  LogLine("gRPC " + grpc::Version() +
+          " is not supported: its two receive operations differ in layout");
+  std::abort();
+}
+
+Pass PassOf(Ops& ops) {
+  if (Get<Reverse>(Impl(ops))) return Pass::kUp;
+  return Get<RanHijacker>(Impl(ops)) ? Pass::kHijacked : Pass::kDown;
+}
+
+ReceiveSlot::ReceiveSlot(Ops& ops)
+    : message_(ops.GetRecvMessage()), failed_(Get<ReceiveFlag>(Impl(ops))) {}
+
+void ReceiveSlot::Fill(grpc::ByteBuffer& bytes) const {
+  Beside<grpc::ByteBuffer>(failed_, ReceiveDistance()).Swap(&bytes);
+}
+
+void TurnAround(Ops& ops, const ReceiveSlot& slot) {
+  Impl(ops).ClearState();
+  Impl(ops).SetRecvMessage(slot.message_, slot.failed_);
+}
+
+void ShowHook(Ops& ops, Hook hook) { Impl(ops).AddInterceptionHookPoint(hook); }
+
+grpc::WriteOptions WriteOptionsOf(Ops& ops) {
+  return Beside<grpc::WriteOptions>(
+      Get<SendFlag>(Impl(ops)), Distance<SendOp, SendOpFlag, SendOpOptions>());
+}
+
+bool UsesCallbackApi(Ops& ops) {
+  grpc::internal::CallOpSetInterface* set = Get<OpSet>(Impl(ops));
+  return set->core_cq_tag() != set;
+}
+
+void CompleteHere(Ops& ops, bool ok) {
+  void* unused_tag = nullptr;
+  Get<OpSet>(Impl(ops))->FinalizeResult(&unused_tag, &ok);
+}
+
+CoreCall AdoptCoreCall(Context& context, grpc_call* call) {
+  // TryCancel reads the call under this lock.
+  grpc::internal::MutexLock lock(&Get<ContextMutex>(context));
+  grpc_call*& current = Get<ContextsCore>(context);
+  if (current == call) return nullptr;
+  return CoreCall(std::exchange(current, Share(call).release()));
+}
+
+void ForgetAuthContext(Context& context) { Get<AuthContext>(context).reset(); }
+
+void SetDebugError(Context& context, const std::string& text) {
+  Get<DebugError>(context) = text;
+}
+
+ContextSettings::ContextSettings(Context& context)
+    : authority_(Get<Authority>(context)),
+      compression_(context.compression_algorithm()),
+      census_(context.census_context()),
+      parent_(Get<Parent>(context)),
+      propagation_(Get<Propagation>(context)),
+      child_(has_parent() ? Share(context.c_call()) : nullptr) {
+  if (Get<WaitForReadySet>(context)) {
+    wait_for_ready_ = Get<WaitForReady>(context);
+  }
+}
+
+void ContextSettings::ApplyTo(Context& context) const {
+  context.set_authority(authority_);
+  if (wait_for_ready_) context.set_wait_for_ready(*wait_for_ready_);
+  // The setter would add a header that the caller's metadata already has.
+  Get<Compression>(context) = compression_;
+  context.set_census_context(census_);
+  Get<Parent>(context) = parent_;
+  Get<Propagation>(context) = propagation_;
+}
+
+CoreCall MoveToNewCall(Ops& ops, Context& settings, const std::string& method) {
+  grpc::internal::Call& call = *Get<BatchCall>(Impl(ops));
+  const grpc::internal::RpcMethod unary(method.c_str(),
+                                        grpc::internal::RpcMethod::NORMAL_RPC);
+  grpc::ChannelInterface& channel = ChannelOf(ops);
+  grpc_call* const fresh =
+      (channel.*MemberFor(CreateCall{}))(unary, &settings, call.cq(),
+                                         kPastAllInterceptors)
+          .call();
+  // The batch holds a reference to whichever call it is on.
+  grpc_call_unref(std::exchange(Get<CallsCore>(call), Share(fresh).release()));
+  return Share(fresh);
+}
+
+std::shared_ptr<grpc::ChannelInterface> ChannelAfter(
+    Ops& ops,
+    const grpc::experimental::ClientInterceptorFactoryInterface* factory) {
+  std::shared_ptr<grpc::ChannelInterface> channel = ops.GetInterceptedChannel();
+  // gRPC counts interceptors where it should count factories, so its position
+  // is short by one for each earlier factory that returned null.
+  const auto& all = Get<Factories>(ChannelOf(ops));
+  size_t& position = Get<Position>(static_cast<InterceptedChannel&>(*channel));
+  for (size_t i = position; i < all.size(); ++i) {
+    if (all[i].get() == factory) position = i + 1;
+  }
+  return channel;
+}
+
+std::shared_ptr<grpc::ChannelInterface> WithoutInterceptors(
+    const grpc::ChannelInterface& channel) {
+  auto copy = std::make_shared<InterceptedChannel>(
+      static_cast<const InterceptedChannel&>(channel));
+  Get<Position>(*copy) = kPastAllInterceptors;
+  return copy;
+}
+
+void DropInterceptors(grpc::experimental::ClientRpcInfo& info) {
+  Get<Interceptors>(info).clear();
+}
+
+bool IsTrailersOnly(Context& context) {
+  return grpc::ClientUnaryReactor().InternalTrailersOnly(context.c_call());
+}
+
+}  // namespace grpc_retry::internal

@@ -1,0 +1,119 @@
+#include "interceptor/src/call/judge.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "interceptor/src/call/server_hint.h"
+#include "interceptor/src/policy/arithmetic.h"
+
+namespace grpc_retry::internal {
+namespace {
+
+bool IsRetryable(const Rule& rule, const Ending& ending,
+                 const ServerHint& hint) {
+  if (ending.timed_out) return true;
+  if (rule.retry_if) {
+    return rule.retry_if(ending.status,
+                         ending.context.GetServerTrailingMetadata());
+  }
+  const grpc::StatusCode code = ending.status.error_code();
+  return hint.kind == ServerHint::Kind::kDelay
+             ? rule.codes.ContainsWithDelay(code)
+             : rule.codes.Contains(code);
+}
+
+}  // namespace
+
+Judge::Judge(Terms terms, absl::Time callers_deadline)
+    : terms_(std::move(terms)),
+      start_(absl::Now()),
+      engine_(rule().policy, start_,
+              {std::min(callers_deadline, start_ + rule().timeout),
+               rule().max_server_delay, terms_.channel->ledger.get()}) {}
+
+Ticket Judge::Begin(AttemptKind kind) {
+  const absl::Time now = absl::Now();
+  if (idle_since_) summary_.time_in_backoff += now - *idle_since_;
+  idle_since_.reset();
+  ++running_;
+  engine_.CountAttempt();
+  SaturatingIncrement(summary_.attempts);
+  if (kind == AttemptKind::kHedge) ++summary_.hedges;
+  return {summary_.attempts, kind, now};
+}
+
+Decision Judge::Assess(const Ticket& ticket, const Ending& ending) {
+  if (ending.status.ok()) {
+    engine_.RecordSuccess();
+    summary_.hedge_won = ticket.kind == AttemptKind::kHedge;
+    Report(ticket, ending.status, std::nullopt);
+    return Decision::Stop(StopReason::kSucceeded);
+  }
+  const Decision decision = AssessFailure(ending);
+  if (decision.stop_reason()) {
+    Report(ticket, ending.status, std::nullopt);
+  } else {
+    Report(ticket, ending.status, decision.delay());
+    if (running_ == 0 && watched()) idle_since_ = absl::Now();
+  }
+  return decision;
+}
+
+Decision Judge::AssessFailure(const Ending& ending) {
+  const absl::Status status(
+      static_cast<absl::StatusCode>(ending.status.error_code()),
+      ending.status.error_message());
+  const ServerHint hint =
+      ReadServerHint(ending.status, ending.context.GetServerTrailingMetadata());
+  Setback setback{status,
+                  IsRetryable(rule(), ending, hint) ? Outcome::kRetryable
+                                                    : Outcome::kPermanent,
+                  hint, ending.barrier};
+  if (!setback.barrier && rule().at_most_once &&
+      hint.kind == ServerHint::Kind::kNone) {
+    setback.barrier = StopReason::kAtMostOnce;
+  }
+  return engine_.Decide(setback, absl::Now(), ThreadRandom());
+}
+
+void Judge::Dismiss(const Ticket& ticket, const grpc::Status& status) {
+  Report(ticket, status, std::nullopt);
+}
+
+bool Judge::MayHedge() { return engine_.MayHedge(absl::Now(), ThreadRandom()); }
+
+void Judge::NoteProgress() { engine_.Restart(absl::Now()); }
+
+void Judge::End(const grpc::Status& status, StopReason reason) {
+  if (!watched()) return;
+  const absl::Time now = absl::Now();
+  if (idle_since_) summary_.time_in_backoff += now - *idle_since_;
+  summary_.status = status;
+  summary_.stop_reason = reason;
+  summary_.duration = now - start_;
+  if (terms_.scope != nullptr) terms_.scope->End(summary_);
+  for (const auto& observer : terms_.channel->settings->observers) {
+    observer->OnCallEnd(terms_.method, summary_);
+  }
+}
+
+void Judge::Report(const Ticket& ticket, const grpc::Status& status,
+                   std::optional<absl::Duration> delay) {
+  --running_;
+  if (!watched()) return;
+  const AttemptRecord record{
+      ticket.number,         ticket.kind == AttemptKind::kHedge, status,
+      ticket.start - start_, absl::Now() - ticket.start,         delay};
+  if (terms_.scope != nullptr) terms_.scope->Add(record);
+  for (const auto& observer : terms_.channel->settings->observers) {
+    observer->OnAttemptEnd(terms_.method, record);
+  }
+}
+
+bool Judge::watched() const {
+  return terms_.scope != nullptr ||
+         !terms_.channel->settings->observers.empty();
+}
+
+}  // namespace grpc_retry::internal

@@ -1,0 +1,40 @@
+#ifndef GRPC_RETRY_SRC_ENGINE_LEDGER_H_
+#define GRPC_RETRY_SRC_ENGINE_LEDGER_H_
+
+#include <memory>
+#include <optional>
+
+#include "absl/time/time.h"
+#include "grpc_retry/budget.h"
+
+namespace grpc_retry::internal {
+
+// The running account of a Budget. Thread-safe.
+class Ledger {
+ public:
+  // The account that a channel keeps for `budget`. It carries on from
+  // `previous`, the channel's account before a reload, if there is one.
+  static std::shared_ptr<Ledger> Open(const Budget& budget,
+                                      const Ledger* previous);
+
+  virtual ~Ledger() = default;
+
+  virtual void RecordCall(absl::Time /*now*/) {}
+  virtual void RecordSuccess() {}
+  virtual void RecordFailure() {}
+  // Pays for one retry or hedge, if it can.
+  virtual bool TrySpend(absl::Time now) = 0;
+
+  // An account with the same limits as this one. It carries on from `previous`
+  // if that is of the same kind, and starts fresh otherwise.
+  virtual std::shared_ptr<Ledger> Reopen(const Ledger* previous) const = 0;
+
+  // What each kind hands to its successor.
+  struct Activity;
+  virtual std::optional<double> share_of_tokens() const { return std::nullopt; }
+  virtual std::shared_ptr<Activity> activity() const { return nullptr; }
+};
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_ENGINE_LEDGER_H_

@@ -1,0 +1,62 @@
+// Budget::Tokens. It counts in thousandths, as gRFC A6 does.
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <memory>
+
+#include "interceptor/src/engine/ledger.h"
+#include "interceptor/src/policy/arithmetic.h"
+#include "interceptor/src/policy/atomic_update.h"
+
+namespace grpc_retry {
+namespace {
+
+using internal::Ledger;
+
+constexpr int kToken = 1000;
+
+int Thousandths(double tokens) {
+  // 1.001 * 1000 is just below 1001 in binary.
+  return static_cast<int>(internal::Clamp(tokens, 0.001, 1000) * kToken + 1e-6);
+}
+
+class TokenLedger final : public Ledger {
+ public:
+  TokenLedger(int max, int refund, double share_left)
+      : max_(max),
+        refund_(refund),
+        left_(static_cast<int>(std::lround(max * share_left))) {}
+
+  void RecordSuccess() override { Add(refund_); }
+  void RecordFailure() override { Add(-kToken); }
+  bool TrySpend(absl::Time /*now*/) override { return 2 * left_ > max_; }
+
+  std::shared_ptr<Ledger> Reopen(const Ledger* previous) const override {
+    const double share =
+        previous == nullptr ? 1 : previous->share_of_tokens().value_or(1);
+    return std::make_shared<TokenLedger>(max_, refund_, share);
+  }
+  std::optional<double> share_of_tokens() const override {
+    return static_cast<double>(left_) / max_;
+  }
+
+ private:
+  void Add(int amount) {
+    internal::AtomicUpdate(
+        left_, [&](int left) { return std::clamp(left + amount, 0, max_); });
+  }
+
+  const int max_;
+  const int refund_;
+  std::atomic<int> left_;
+};
+
+}  // namespace
+
+Budget Budget::Tokens(double max_tokens, double token_ratio) {
+  return {std::make_shared<TokenLedger>(Thousandths(max_tokens),
+                                        Thousandths(token_ratio), 1),
+          Owner::kEachChannel};
+}
+
+}  // namespace grpc_retry

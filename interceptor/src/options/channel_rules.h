@@ -1,0 +1,66 @@
+// The options of one channel, as its calls see them.
+#ifndef GRPC_RETRY_SRC_OPTIONS_CHANNEL_RULES_H_
+#define GRPC_RETRY_SRC_OPTIONS_CHANNEL_RULES_H_
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "interceptor/src/engine/hedge_tuner.h"
+#include "interceptor/src/engine/ledger.h"
+#include "interceptor/src/engine/mutex.h"
+#include "interceptor/src/engine/per_method.h"
+#include "interceptor/src/options/settings.h"
+
+namespace grpc_retry::internal {
+
+// What the calls of a channel share, across reloads. Thread-safe.
+class ChannelState {
+ public:
+  HedgeTuner& TunerFor(absl::string_view method);
+
+  std::atomic<size_t> replay_bytes{0};
+  // When the channel was last told to reconnect, in Unix milliseconds.
+  std::atomic<int64_t> last_reconnect{0};
+  std::atomic<bool> warned_of_unhedged_call{false};
+
+ private:
+  // Made on first use: it is large, and few channels need it.
+  std::once_flag tuners_made_;
+  std::unique_ptr<PerMethod<HedgeTuner>> tuners_;
+};
+
+// One version of the options. A call keeps the one that it began with.
+struct ChannelRules {
+  std::shared_ptr<const Settings> settings;
+  std::shared_ptr<Ledger> ledger;  // If there is a budget.
+  std::shared_ptr<ChannelState> state;
+};
+
+// Holds a channel's current rules. Each thread reads its own copy, with its own
+// lock and reference count, so that calls do not contend.
+class RuleSource {
+ public:
+  explicit RuleSource(std::shared_ptr<const Settings> settings);
+
+  std::shared_ptr<const ChannelRules> Current() const;
+  // For one thread at a time.
+  void Replace(std::shared_ptr<const Settings> settings);
+
+ private:
+  struct alignas(64) Copy {
+    mutable Mutex mu;
+    std::shared_ptr<const ChannelRules> rules ABSL_GUARDED_BY(mu);
+  };
+
+  void Publish(const ChannelRules& rules);
+
+  std::array<Copy, 16> copies_;
+};
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_OPTIONS_CHANNEL_RULES_H_

@@ -1,0 +1,40 @@
+#include "grpc_retry/rule.h"
+
+namespace grpc_retry {
+namespace {
+
+// A server may send any number as its code.
+uint32_t Bit(grpc::StatusCode code) {
+  const auto number = static_cast<uint32_t>(code);
+  return number < 32 ? uint32_t{1} << number : 0;
+}
+
+}  // namespace
+
+Codes Codes::Default() {
+  Codes codes = {grpc::UNAVAILABLE};
+  codes.with_delay_ = Bit(grpc::RESOURCE_EXHAUSTED);
+  return codes;
+}
+
+Codes::Codes(std::initializer_list<grpc::StatusCode> codes) {
+  for (const grpc::StatusCode code : codes) Add(code);
+}
+
+void Codes::Add(grpc::StatusCode code) { always_ |= Bit(code); }
+
+bool Codes::Contains(grpc::StatusCode code) const {
+  return (always_ & Bit(code)) != 0;
+}
+
+bool Codes::ContainsWithDelay(grpc::StatusCode code) const {
+  return ((always_ | with_delay_) & Bit(code)) != 0;
+}
+
+Rule Hedged(const Hedging& hedging) {
+  Rule rule(MaxTries(hedging.max_attempts));
+  rule.hedging = hedging;
+  return rule;
+}
+
+}  // namespace grpc_retry

@@ -1,0 +1,41 @@
+#include <ostream>
+
+#include "grpc_retry/policy.h"
+
+namespace grpc_retry {
+
+absl::string_view StopReasonName(StopReason reason) {
+  switch (reason) {
+    case StopReason::kSucceeded:
+      return "succeeded";
+    case StopReason::kPermanent:
+      return "permanent";
+    case StopReason::kCancelled:
+      return "cancelled";
+    case StopReason::kCommitted:
+      return "committed";
+    case StopReason::kBufferFull:
+      return "buffer_full";
+    case StopReason::kAtMostOnce:
+      return "at_most_once";
+    case StopReason::kServerRefused:
+      return "server_refused";
+    case StopReason::kServerDelayTooLong:
+      return "server_delay_too_long";
+    case StopReason::kOutOfTries:
+      return "out_of_tries";
+    case StopReason::kOutOfTime:
+      return "out_of_time";
+    case StopReason::kDeadline:
+      return "deadline";
+    case StopReason::kOutOfBudget:
+      return "out_of_budget";
+  }
+  return "unknown";
+}
+
+std::ostream& operator<<(std::ostream& out, StopReason reason) {
+  return out << StopReasonName(reason);
+}
+
+}  // namespace grpc_retry

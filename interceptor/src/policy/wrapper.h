@@ -1,0 +1,49 @@
+#ifndef GRPC_RETRY_SRC_POLICY_WRAPPER_H_
+#define GRPC_RETRY_SRC_POLICY_WRAPPER_H_
+
+#include <memory>
+#include <utility>
+
+#include "grpc_retry/policy.h"
+
+namespace grpc_retry::internal {
+
+// The policy whose Decide is `decide(failure)`.
+template <typename Function>
+Policy MakePolicy(Function decide) {
+  class Stateless final : public Policy::Interface {
+   public:
+    explicit Stateless(Function decide) : decide_(std::move(decide)) {}
+    Decision Decide(const Failure& failure) const override {
+      return decide_(failure);
+    }
+
+   private:
+    Function decide_;
+  };
+  return Policy(std::make_shared<Stateless>(std::move(decide)));
+}
+
+// The policy whose Decide is `decide(inner, failure)`, and which passes every
+// outcome on to `inner`.
+template <typename Function>
+Policy Wrap(Policy inner, Function decide) {
+  class Wrapper final : public Policy::Interface {
+   public:
+    Wrapper(Policy inner, Function decide)
+        : inner_(std::move(inner)), decide_(std::move(decide)) {}
+    Decision Decide(const Failure& failure) const override {
+      return decide_(inner_, failure);
+    }
+    void Observe(Outcome outcome) const override { inner_.Observe(outcome); }
+
+   private:
+    Policy inner_;
+    Function decide_;
+  };
+  return Policy(std::make_shared<Wrapper>(std::move(inner), std::move(decide)));
+}
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_POLICY_WRAPPER_H_
