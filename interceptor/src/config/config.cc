@@ -1,0 +1,177 @@
+#include "interceptor/src/config/config.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "grpc_retry/live_options.h"
+#include "interceptor/src/config/grpc_part.h"
+#include "interceptor/src/config/rules.h"
+#include "interceptor/src/config/schema.h"
+#include "interceptor/src/engine/text.h"
+#include "interceptor/src/options/settings.h"
+
+namespace grpc_retry {
+namespace internal {
+namespace {
+
+std::string ReadNamePart(const std::string& text, const Place& place) {
+  std::string trimmed(absl::StripAsciiWhitespace(text));
+  if (trimmed != text) {
+    place.Warn(absl::StrCat("has spaces around it, which were trimmed: ",
+                            Quote(text)));
+  }
+  if (std::any_of(trimmed.begin(), trimmed.end(), [](char c) {
+        return !absl::ascii_isalnum(c) && !absl::StrContains("._-", c);
+      })) {
+    place.Warn(absl::StrCat("is not a plain name, and may match nothing: ",
+                            Quote(text)));
+  }
+  return trimmed;
+}
+
+// Returns whether the name is new.
+bool AddName(const v1::MethodConfig::Name& fields, int entry,
+             const Place& place, Config& config) {
+  ConfiguredName name{ReadNamePart(fields.service(), place / "service"),
+                      ReadNamePart(fields.method(), place / "method"), entry,
+                      place.path()};
+  if (name.service.empty() && !name.method.empty()) {
+    place.Error(
+        absl::StrCat("has the method ", Quote(name.method), " but no service"));
+    return false;
+  }
+  std::optional<size_t>& index = config.name_index.At(name.service, name.method);
+  if (!index) {
+    index = config.names.size();
+    config.names.push_back(std::move(name));
+    return true;
+  }
+  const ConfiguredName& first = config.names[*index];
+  const std::string text = absl::StrCat(
+      "repeats ", first.path, ": ",
+      name.service.empty() ? "the default"
+                           : Quote(name.service + "/" + name.method));
+  first.entry == entry ? place.Warn(text) : place.Error(text);
+  return false;
+}
+
+void AddEntry(int index, const Place& place, Config& config) {
+  const v1::MethodConfig& entry = config.fields.method_config(index);
+  if (entry.name().empty()) {
+    (place / "name")
+        .Warn("is empty, so the entry matches nothing; [{}] is the default");
+  }
+  std::shared_ptr<const Rule> rule;
+  if (std::optional<Rule> read = ReadRule(entry, place)) {
+    rule = std::make_shared<const Rule>(*std::move(read));
+  }
+  for (int i = 0; i < entry.name_size(); ++i) {
+    if (!AddName(entry.name(i), index, (place / "name")[i], config)) continue;
+    const ConfiguredName& name = config.names.back();
+    Settings::Of(config.options).rules.At(name.service, name.method) = rule;
+  }
+}
+
+absl::StatusOr<Options> OptionsOf(const absl::StatusOr<Config>& config) {
+  if (!config.ok()) return config.status();
+  return config->options;
+}
+
+}  // namespace
+
+const ConfiguredName* Config::Resolve(absl::string_view path) const {
+  const std::optional<size_t>* index = name_index.Find(path);
+  return index == nullptr ? nullptr : &names[**index];
+}
+
+const JsonValue& Config::EntryJson(int entry) const {
+  return document.fields().at("methodConfig").list_value().values(entry);
+}
+
+absl::StatusOr<Config> ReadConfig(absl::string_view json,
+                                  absl::string_view source) {
+  Findings findings(source);
+  absl::StatusOr<JsonObject> document = ReadJson(json);
+  if (!document.ok()) {
+    findings.AddError(document.status().message());
+    return findings.status();
+  }
+  Config config;
+  config.document = *std::move(document);
+  config.fields = ApplySchema(config.document, findings);
+  if (!findings.ok()) return findings.status();
+
+  const Place root(findings);
+  for (int i = 0; i < config.fields.method_config_size(); ++i) {
+    AddEntry(i, (root / "methodConfig")[i], config);
+  }
+  Settings& settings = Settings::Of(config.options);
+  settings.budget = ReadBudget(config.fields, root);
+  const v1::ReplayLimits& limits = config.fields.replay_limits();
+  if (limits.has_per_call_bytes()) {
+    settings.replay_bytes_per_call = limits.per_call_bytes();
+  }
+  if (limits.has_per_channel_bytes()) {
+    settings.replay_bytes_per_channel = limits.per_channel_bytes();
+  }
+  if (findings.ok()) settings.grpc_config = CheckedGrpcPart(config, root);
+  if (!findings.ok()) return findings.status();
+  settings.warnings = findings.warnings();
+  return config;
+}
+
+absl::StatusOr<Config> ReadConfigFile(const std::string& path) {
+  const absl::StatusOr<std::string> text = ReadFile(path, kLargestConfig + 1);
+  if (!text.ok()) return text.status();
+  return ReadConfig(*text, path);
+}
+
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t limit) {
+  std::string text;
+  std::FILE* const file = std::fopen(path.c_str(), "rb");
+  int error = file == nullptr ? errno : 0;
+  if (file != nullptr) {
+    std::array<char, 16384> block;
+    while (const size_t size = std::fread(
+               block.data(), 1, std::min(block.size(), limit - text.size()),
+               file)) {
+      text.append(block.data(), size);
+    }
+    if (std::ferror(file) != 0) error = errno;
+    std::fclose(file);
+  }
+  if (error == 0) return text;
+  return absl::Status(absl::ErrnoToStatusCode(error),
+                      absl::StrCat(Escape(path), ": cannot be read: ",
+                                   std::generic_category().message(error)));
+}
+
+}  // namespace internal
+
+absl::StatusOr<Options> ParseConfig(absl::string_view json) {
+  return internal::OptionsOf(internal::ReadConfig(json, ""));
+}
+
+absl::StatusOr<Options> LoadConfig(const std::string& path) {
+  return internal::OptionsOf(internal::ReadConfigFile(path));
+}
+
+absl::Status LiveOptions::Reload(const std::string& path) {
+  absl::StatusOr<Options> loaded = LoadConfig(path);
+  if (!loaded.ok()) return loaded.status();
+  const Options current = Get();
+  internal::Settings::Of(*loaded).observers =
+      internal::Settings::Of(current).observers;
+  Replace(*loaded);
+  return absl::OkStatus();
+}
+
+}  // namespace grpc_retry

@@ -1,0 +1,60 @@
+#ifndef GRPC_RETRY_SRC_CONFIG_FINDINGS_H_
+#define GRPC_RETRY_SRC_CONFIG_FINDINGS_H_
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+
+namespace grpc_retry::internal {
+
+// The errors and warnings of one config.
+class Findings {
+ public:
+  // Each begins with `source`, unless that is empty.
+  explicit Findings(absl::string_view source);
+
+  void AddError(absl::string_view text);
+  void AddWarning(absl::string_view text);
+
+  // INVALID_ARGUMENT with the first errors, one to a line, or OK.
+  absl::Status status() const;
+  bool ok() const { return error_count_ == 0; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  std::string prefix_;
+  std::vector<std::string> errors_;
+  size_t error_count_ = 0;
+  std::vector<std::string> warnings_;
+};
+
+// A place in a config, such as methodConfig[2].retryPolicy.
+class Place {
+ public:
+  explicit Place(Findings& findings) : findings_(&findings) {}
+
+  Place operator/(absl::string_view key) const;
+  Place operator[](int index) const;
+  const std::string& path() const { return path_; }
+
+  // `text` continues a sentence whose subject is this place.
+  void Error(absl::string_view text) const;
+  void Warn(absl::string_view text) const;
+
+ private:
+  Findings* findings_;
+  std::string path_;
+};
+
+// Such as `; did you mean "timeout"?`, for the candidate nearest to `name`. It is
+// empty if none is within `most_edits` single-character changes.
+std::string SuggestNearest(absl::string_view name,
+                           const std::vector<std::string>& candidates,
+                           size_t most_edits);
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_CONFIG_FINDINGS_H_

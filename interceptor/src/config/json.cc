@@ -1,0 +1,165 @@
+#include "interceptor/src/config/json.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "google/protobuf/util/json_util.h"
+#include "interceptor/src/engine/text.h"
+
+namespace grpc_retry::internal {
+namespace {
+
+constexpr size_t kDeepestConfig = 32;
+
+// Looks for the mistakes that people make, before Protobuf parses the text. Its
+// errors do not name them, and its versions differ in which ones they let pass.
+class Proofreader {
+ public:
+  explicit Proofreader(absl::string_view text) : text_(text) {}
+
+  absl::Status Read() {
+    for (; at_ < text_.size(); at_ += token_.size()) {
+      token_ = TokenAt(text_.substr(at_));
+      if (absl::ascii_isspace(token_[0])) continue;
+      if (const std::optional<std::string> mistake = CheckToken()) {
+        const auto lines = std::count(text_.data(), text_.data() + at_, '\n');
+        return absl::InvalidArgumentError(
+            absl::StrCat("line ", lines + 1, ": ", *mistake));
+      }
+      previous_ = token_;
+    }
+    if (open_.empty()) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        "the config ends before every { and [ is closed");
+  }
+
+ private:
+  // A string up to the end of its line, a word, or one other character.
+  static absl::string_view TokenAt(absl::string_view rest) {
+    if (rest[0] != '"') {
+      const size_t end = rest.find_first_of("{}[]:,\" \t\r\n");
+      return rest.substr(0, std::max<size_t>(end, 1));
+    }
+    size_t end = 1;
+    while (end < rest.size() && rest[end] != '"' && rest[end] != '\n') {
+      end += rest[end] == '\\' ? 2 : 1;
+    }
+    return rest.substr(0, end + 1);
+  }
+
+  std::optional<std::string> CheckToken() {
+    if (absl::StartsWith(token_, "//") || absl::StartsWith(token_, "/*") ||
+        absl::StartsWith(token_, "#")) {
+      return "JSON does not allow comments";
+    }
+    if (token_ == "}" || token_ == "]") {
+      if (previous_ == ",") return "JSON does not allow a trailing comma";
+      if (open_.empty()) return "this bracket closes nothing";
+      open_.pop_back();
+      return std::nullopt;
+    }
+    if (token_ == ",") return std::nullopt;
+    if (token_ == ":") {
+      if (open_.empty() || open_.back().insert(previous_).second) {
+        return std::nullopt;
+      }
+      return absl::StrCat("the key ", Escape(previous_.substr(0, 100)),
+                          " appears twice in one object");
+    }
+    return CheckValue();
+  }
+
+  std::optional<std::string> CheckValue() {
+    const bool word = token_ != "{" && token_ != "[" && token_[0] != '"';
+    double number = 0;
+    if (word && token_ != "true" && token_ != "false" && token_ != "null" &&
+        !(absl::ascii_isdigit(token_.back()) &&
+          absl::SimpleAtod(token_, &number))) {
+      return absl::StrCat("found ", Quote(token_),
+                          ", but JSON text needs straight double quotes");
+    }
+    if (previous_.empty() && token_ != "{") {
+      return "a config is a JSON object, which starts with {";
+    }
+    if (!previous_.empty() && open_.empty()) {
+      return "there is more text after the config's closing }";
+    }
+    if (!absl::StrContains("{[:,", previous_)) {
+      return "a comma or colon is missing before this";
+    }
+    if (token_[0] == '"' && (token_.size() < 2 || token_.back() != '"')) {
+      return "a string is not closed";
+    }
+    if (token_ == "{" || token_ == "[") open_.emplace_back();
+    if (open_.size() > kDeepestConfig) {
+      return absl::StrCat("the config is nested deeper than ", kDeepestConfig,
+                          " levels");
+    }
+    return std::nullopt;
+  }
+
+  const absl::string_view text_;
+  size_t at_ = 0;
+  absl::string_view token_;
+  absl::string_view previous_;
+  // The keys so far of each bracket that is open.
+  std::vector<absl::flat_hash_set<absl::string_view>> open_;
+};
+
+}  // namespace
+
+absl::StatusOr<JsonObject> ReadJson(absl::string_view text) {
+  if (text.size() > kLargestConfig) {
+    return absl::InvalidArgumentError("the config is larger than 4 MiB");
+  }
+  if (absl::StrContains(text, absl::string_view("\0", 1))) {
+    return absl::InvalidArgumentError(
+        "the config has NUL bytes, as UTF-16 does; save it as UTF-8");
+  }
+  text = absl::StripPrefix(text, "\xEF\xBB\xBF");
+  if (absl::StripAsciiWhitespace(text).empty()) {
+    return absl::InvalidArgumentError(
+        "the config is empty; write {} for one with no rules");
+  }
+  if (absl::Status status = Proofreader(text).Read(); !status.ok()) {
+    return status;
+  }
+  JsonObject object;
+  const auto status =
+      google::protobuf::util::JsonStringToMessage(std::string(text), &object);
+  if (status.ok()) return object;
+  return absl::InvalidArgumentError(
+      absl::StrCat("the config is not valid JSON in UTF-8: ",
+                   Quote(std::string(status.message()))));
+}
+
+bool ConvertJson(const JsonObject& object, google::protobuf::Message& message) {
+  google::protobuf::util::JsonParseOptions options;
+  options.ignore_unknown_fields = true;
+  return google::protobuf::util::JsonStringToMessage(ToJson(object), &message,
+                                                     options)
+      .ok();
+}
+
+std::string ToJson(const google::protobuf::Message& message) {
+  std::string text;
+  const bool ok =
+      google::protobuf::util::MessageToJsonString(message, &text).ok();
+  return ok ? text : "null";  // It was a number too large for a double.
+}
+
+std::string DescribeJson(const JsonValue& value) {
+  if (value.has_string_value()) return Quote(value.string_value());
+  if (value.has_struct_value()) return "an object";
+  if (value.has_list_value()) return "a list";
+  return ToJson(value);
+}
+
+}  // namespace grpc_retry::internal

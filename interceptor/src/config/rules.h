@@ -1,0 +1,30 @@
+// What the fields of a config mean, and which values they may have.
+#ifndef GRPC_RETRY_SRC_CONFIG_RULES_H_
+#define GRPC_RETRY_SRC_CONFIG_RULES_H_
+
+#include <optional>
+
+#include "grpc_retry/budget.h"
+#include "grpc_retry/rule.h"
+#include "interceptor/src/config/findings.h"
+#include "proto/grpc_retry/v1/config.pb.h"
+
+namespace grpc_retry::internal {
+
+absl::Duration ToDuration(const google::protobuf::Duration& duration);
+
+// Empty if the entry has nothing for this library to enforce.
+std::optional<Rule> ReadRule(const v1::MethodConfig& entry, const Place& place);
+
+// The delays of a retry policy, with their jitter, but with no limit.
+Policy ReadDelays(const v1::RetryPolicy& policy, const Place& place);
+
+// Empty if only time limits an entry's retry policy.
+std::optional<int> MostAttempts(const v1::MethodConfig& entry);
+
+std::optional<Budget> ReadBudget(const v1::ServiceConfig& config,
+                                 const Place& root);
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_CONFIG_RULES_H_

@@ -1,0 +1,132 @@
+#include <cstdint>
+#include <iostream>
+#include <map>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "google/protobuf/descriptor.pb.h"
+#include "interceptor/src/config/config.h"
+#include "interceptor/src/config/findings.h"
+#include "interceptor/src/engine/text.h"
+#include "interceptor/src/options/settings.h"
+#include "tools/commands.h"
+
+namespace grpc_retry::internal {
+namespace {
+
+// The methods of each service.
+using Services = std::map<std::string, std::vector<std::string>>;
+
+absl::StatusOr<Services> ReadServices(const std::string& path) {
+  constexpr size_t kLargest = size_t{256} << 20;
+  const absl::StatusOr<std::string> bytes = ReadFile(path, kLargest + 1);
+  if (!bytes.ok()) return bytes.status();
+  google::protobuf::FileDescriptorSet set;
+  if (bytes->size() > kLargest || !set.ParseFromString(*bytes) ||
+      set.file().empty()) {
+    return absl::InvalidArgumentError(
+        Escape(path) +
+        ": is not a descriptor set of at most 256 MiB; make one with protoc "
+        "--descriptor_set_out");
+  }
+  Services services;
+  for (const auto& file : set.file()) {
+    for (const auto& service : file.service()) {
+      auto& methods = services[absl::StrCat(
+          file.package(), file.package().empty() ? "" : ".", service.name())];
+      for (const auto& method : service.method()) {
+        methods.emplace_back(method.name());
+      }
+    }
+  }
+  return services;
+}
+
+std::string SuggestService(const std::string& name, const Services& services) {
+  std::vector<std::string> all;
+  std::vector<std::string> with_package;
+  for (const auto& [service, methods] : services) {
+    all.push_back(service);
+    if (absl::EndsWith(service, "." + name)) with_package.push_back(service);
+  }
+  return SuggestNearest(name, with_package.empty() ? all : with_package,
+                        SIZE_MAX);
+}
+
+void FindUnknownNames(const Config& config, const Services& services,
+                      Findings& findings) {
+  for (const ConfiguredName& name : config.names) {
+    if (name.service.empty()) continue;
+    const auto service = services.find(name.service);
+    if (service == services.end()) {
+      findings.AddWarning(absl::StrCat(name.path, " names the service ",
+                                       Quote(name.service),
+                                       ", which does not exist",
+                                       SuggestService(name.service, services)));
+    } else if (!name.method.empty() &&
+               !absl::c_linear_search(service->second, name.method)) {
+      findings.AddWarning(absl::StrCat(
+          name.path, " names the method ", Quote(name.method), ", which ",
+          Escape(name.service), " does not have",
+          SuggestNearest(name.method, service->second, SIZE_MAX)));
+    }
+  }
+}
+
+void ListMethodsWithNoRule(const std::string& file, const Config& config,
+                           const Services& services) {
+  for (const auto& [service, methods] : services) {
+    for (const std::string& method : methods) {
+      const std::string path = absl::StrCat("/", service, "/", method);
+      if (Settings::Of(config.options).FindRule(path) != nullptr) continue;
+      std::cout << Escape(file) << ": no rule for " << Escape(path) << "\n";
+    }
+  }
+}
+
+bool CheckFile(const std::string& file, const std::optional<Services>& services,
+               const Flags& flags) {
+  const absl::StatusOr<Config> config = ReadConfigFile(file);
+  if (!config.ok()) {
+    PrintErrors(config.status());
+    return false;
+  }
+  Findings names(file);
+  if (services) FindUnknownNames(*config, *services, names);
+  PrintWarnings(config->options.warnings());
+  PrintWarnings(names.warnings());
+  if (services) ListMethodsWithNoRule(file, *config, *services);
+
+  const size_t warnings =
+      config->options.warnings().size() + names.warnings().size();
+  const bool passed = warnings == 0 || !flags.strict;
+  std::cout << Escape(file) << (passed ? ": OK" : ": failed --strict");
+  if (warnings > 0) {
+    std::cout << ", with " << warnings
+              << (warnings == 1 ? " warning" : " warnings");
+  }
+  std::cout << "\n";
+  return passed;
+}
+
+}  // namespace
+
+int Check(const std::vector<std::string>& files, const Flags& flags) {
+  std::optional<Services> services;
+  if (flags.descriptor_set) {
+    absl::StatusOr<Services> read = ReadServices(*flags.descriptor_set);
+    if (!read.ok()) {
+      PrintErrors(read.status());
+      return kExitBadInput;
+    }
+    services = *std::move(read);
+  }
+  bool passed = true;
+  for (const std::string& file : files) {
+    passed &= CheckFile(file, services, flags);
+  }
+  return passed ? kExitOk : kExitBadInput;
+}
+
+}  // namespace grpc_retry::internal
