@@ -60,16 +60,15 @@ void FindUnknownNames(const Config& config, const Services& services,
     if (name.service.empty()) continue;
     const auto service = services.find(name.service);
     if (service == services.end()) {
-      findings.AddWarning(absl::StrCat(name.path, " names the service ",
-                                       Quote(name.service),
-                                       ", which does not exist",
-                                       SuggestService(name.service, services)));
+      findings.AddWarning(absl::StrCat(
+          name.path, " names the service ", Quote(name.service),
+          ", which does not exist", SuggestService(name.service, services)));
     } else if (!name.method.empty() &&
                !absl::c_linear_search(service->second, name.method)) {
-      findings.AddWarning(absl::StrCat(
-          name.path, " names the method ", Quote(name.method), ", which ",
-          Escape(name.service), " does not have",
-          SuggestNearest(name.method, service->second, SIZE_MAX)));
+      findings.AddWarning(
+          absl::StrCat(name.path, " names the method ", Quote(name.method),
+                       ", which ", Escape(name.service), " does not have",
+                       SuggestNearest(name.method, service->second, SIZE_MAX)));
     }
   }
 }

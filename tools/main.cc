@@ -45,7 +45,8 @@ int Dispatch(const std::vector<std::string>& words, const Flags& flags) {
     return Check({words.begin() + 1, words.end()}, flags);
   }
   if (words[0] != "explain") {
-    return BadUsage(Quote(words[0]) + " is not a command: use check or explain");
+    return BadUsage(Quote(words[0]) +
+                    " is not a command: use check or explain");
   }
   if (flags.strict || flags.descriptor_set) {
     return BadUsage("--strict and --descriptor-set are for check");

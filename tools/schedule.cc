@@ -73,7 +73,8 @@ Schedule Compute(const v1::MethodConfig& entry, absl::Duration time_limit) {
       break;
     }
     schedule.worst_total += row.longest;
-    if (!schedule.rows.empty() && schedule.rows.back().shortest == row.shortest &&
+    if (!schedule.rows.empty() &&
+        schedule.rows.back().shortest == row.shortest &&
         schedule.rows.back().longest == row.longest) {
       ++schedule.rows.back().last;
     } else {
@@ -117,12 +118,11 @@ void PrintSchedule(const v1::MethodConfig& entry, std::ostream& out) {
   out << absl::StrFormat(kFormat, "Before attempt", "Shortest", "Longest",
                          "Range");
   for (const Row& row : schedule.rows) {
-    out << absl::StrFormat(kFormat,
-                           row.first == row.last
-                               ? absl::StrFormat("%d", row.first)
-                               : absl::StrFormat("%d-%d", row.first, row.last),
-                           Describe(row.shortest), Describe(row.longest),
-                           Bar(row, scale));
+    out << absl::StrFormat(
+        kFormat,
+        row.first == row.last ? absl::StrFormat("%d", row.first)
+                              : absl::StrFormat("%d-%d", row.first, row.last),
+        Describe(row.shortest), Describe(row.longest), Bar(row, scale));
   }
   if (!schedule.complete) out << "and so on\n";
   out << "\nWorst-case total of the delays: "

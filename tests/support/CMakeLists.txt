@@ -1,0 +1,13 @@
+# Shared with the examples and benchmarks.
+add_library(process STATIC process.cc)
+grpc_retry_configure(process)
+target_link_libraries(process PUBLIC absl::strings absl::time)
+
+add_library(echo STATIC)
+grpc_retry_configure(echo)
+grpc_retry_proto(echo tests/support/echo.proto GRPC)
+target_link_libraries(echo PUBLIC gRPC::grpc++ protobuf::libprotobuf)
+
+add_library(test_support STATIC server.cc streams.cc unary.cc)
+grpc_retry_configure(test_support)
+target_link_libraries(test_support PUBLIC echo grpc_retry process)

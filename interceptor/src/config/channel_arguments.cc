@@ -29,8 +29,8 @@ std::string WithoutOurParts(const std::string& json) {
 
 }  // namespace
 
-grpc::ChannelArguments WithServiceConfig(const grpc::ChannelArguments& arguments,
-                                         const std::string& grpc_config) {
+grpc::ChannelArguments WithServiceConfig(
+    const grpc::ChannelArguments& arguments, const std::string& grpc_config) {
   grpc::ChannelArguments result = arguments;
   const grpc_channel_args view = result.c_channel_args();
   std::optional<std::string> given;

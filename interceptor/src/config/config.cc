@@ -48,7 +48,8 @@ bool AddName(const v1::MethodConfig::Name& fields, int entry,
         absl::StrCat("has the method ", Quote(name.method), " but no service"));
     return false;
   }
-  std::optional<size_t>& index = config.name_index.At(name.service, name.method);
+  std::optional<size_t>& index =
+      config.name_index.At(name.service, name.method);
   if (!index) {
     index = config.names.size();
     config.names.push_back(std::move(name));
@@ -140,9 +141,9 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t limit) {
   int error = file == nullptr ? errno : 0;
   if (file != nullptr) {
     std::array<char, 16384> block;
-    while (const size_t size = std::fread(
-               block.data(), 1, std::min(block.size(), limit - text.size()),
-               file)) {
+    while (const size_t size =
+               std::fread(block.data(), 1,
+                          std::min(block.size(), limit - text.size()), file)) {
       text.append(block.data(), size);
     }
     if (std::ferror(file) != 0) error = errno;

@@ -59,9 +59,9 @@ absl::Status Findings::status() const {
 
 Place Place::operator/(absl::string_view key) const {
   Place inner = *this;
-  absl::StrAppend(&inner.path_, path_.empty() ? "" : ".",
-                  key.empty() || key.size() > kLongestName ? Quote(key)
-                                                           : Escape(key));
+  absl::StrAppend(
+      &inner.path_, path_.empty() ? "" : ".",
+      key.empty() || key.size() > kLongestName ? Quote(key) : Escape(key));
   return inner;
 }
 
@@ -86,8 +86,7 @@ std::string SuggestNearest(absl::string_view name,
   if (name.size() > kLongestName) return "";
   const std::string* nearest = nullptr;
   for (const std::string& candidate : candidates) {
-    const auto [shorter, longer] =
-        std::minmax({name.size(), candidate.size()});
+    const auto [shorter, longer] = std::minmax({name.size(), candidate.size()});
     if (longer - shorter > most_edits) continue;
     const size_t edits = EditDistance(name, candidate);
     if (edits < most_edits || (edits == most_edits && nearest == nullptr)) {

@@ -49,8 +49,8 @@ class Place {
   std::string path_;
 };
 
-// Such as `; did you mean "timeout"?`, for the candidate nearest to `name`. It is
-// empty if none is within `most_edits` single-character changes.
+// Such as `; did you mean "timeout"?`, for the candidate nearest to `name`. It
+// is empty if none is within `most_edits` single-character changes.
 std::string SuggestNearest(absl::string_view name,
                            const std::vector<std::string>& candidates,
                            size_t most_edits);

@@ -20,8 +20,8 @@ bool ReduceEntries(const Config& config, google::protobuf::ListValue& reduced) {
       JsonValue& entry = *reduced.add_values();
       entry = config.EntryJson(name.entry);
       auto& fields = *entry.mutable_struct_value()->mutable_fields();
-      for (const char* ours : {"name", "timeout", "retryPolicy", "hedgingPolicy",
-                               "idempotencyKey"}) {
+      for (const char* ours : {"name", "timeout", "retryPolicy",
+                               "hedgingPolicy", "idempotencyKey"}) {
         fields.erase(ours);
       }
       needed |= !fields.empty();
@@ -53,7 +53,8 @@ std::string CheckedGrpcPart(const Config& config, const Place& root) {
   std::string json = ToJson(part);
   if (fields.empty()) return json;
   const std::string error = grpc::experimental::ValidateServiceConfigJSON(json);
-  if (!error.empty()) root.Error("has a part that gRPC rejects: " + Quote(error));
+  if (!error.empty())
+    root.Error("has a part that gRPC rejects: " + Quote(error));
   return json;
 }
 

@@ -9,8 +9,8 @@
 
 namespace grpc_retry::internal {
 
-// That part of `config`, as JSON. It is an error if gRPC rejects it, since every
-// call on the channel would then fail.
+// That part of `config`, as JSON. It is an error if gRPC rejects it, since
+// every call on the channel would then fail.
 std::string CheckedGrpcPart(const Config& config, const Place& root);
 
 }  // namespace grpc_retry::internal

@@ -168,8 +168,8 @@ Rule ReadRetries(const v1::MethodConfig& entry, const Place& place) {
                             kDefaultAttempts, " attempts"));
   }
   if (fields.has_max_elapsed()) {
-    rule.policy = MaxElapsed(
-        rule.policy, Positive(true, fields.max_elapsed(), place / "maxElapsed"));
+    rule.policy = MaxElapsed(rule.policy, Positive(true, fields.max_elapsed(),
+                                                   place / "maxElapsed"));
   }
   const Place codes = place / "retryableStatusCodes";
   rule.codes = ReadCodes(fields.retryable_status_codes(), codes);
@@ -206,7 +206,8 @@ Rule ReadHedging(const v1::HedgingPolicy& fields, const Place& place) {
 }  // namespace
 
 absl::Duration ToDuration(const ProtoDuration& duration) {
-  return absl::Seconds(duration.seconds()) + absl::Nanoseconds(duration.nanos());
+  return absl::Seconds(duration.seconds()) +
+         absl::Nanoseconds(duration.nanos());
 }
 
 Policy ReadDelays(const v1::RetryPolicy& policy, const Place& place) {

@@ -73,7 +73,8 @@ void TidyDuration(JsonValue& value, const Place& place) {
          value, place);
   if (!readable) return;
   Expect(duration >= absl::ZeroDuration(), "0 or more", value, place);
-  Expect(duration <= absl::Hours(24 * 36525), "at most 100 years", value, place);
+  Expect(duration <= absl::Hours(24 * 36525), "at most 100 years", value,
+         place);
   // Plain seconds stay as they were written.
   const size_t point = std::min(text.find('.'), text.size());
   if (text.size() > 1 && absl::ascii_isdigit(text[0]) &&

@@ -7,8 +7,8 @@
 
 namespace grpc_retry::internal {
 
-// Reads `document` as config.proto has it. First it rewrites the document to one
-// spelling: camelCase keys, upper-case codes, durations in seconds, and no
+// Reads `document` as config.proto has it. First it rewrites the document to
+// one spelling: camelCase keys, upper-case codes, durations in seconds, and no
 // nulls. A value of the wrong type is an error, and an unknown key a warning.
 v1::ServiceConfig ApplySchema(JsonObject& document, Findings& findings);
 
