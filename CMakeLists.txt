@@ -8,7 +8,6 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
   endif()
 endif()
-option(GRPC_RETRY_OPENTELEMETRY "Build the OpenTelemetry observer" OFF)
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)

@@ -31,10 +31,16 @@ grpc_retry_library(grpc_retry_scripted_server scripted_server
 target_link_libraries(grpc_retry_scripted_server
                       PUBLIC absl::time gRPC::grpc++ protobuf::libprotobuf)
 
-# A header alone. Whoever uses it has found GoogleMock.
-add_library(grpc_retry_mock_retrier INTERFACE)
-add_library(grpc_retry::mock_retrier ALIAS grpc_retry_mock_retrier)
-set_target_properties(grpc_retry_mock_retrier PROPERTIES EXPORT_NAME mock_retrier)
-target_link_libraries(grpc_retry_mock_retrier
-                      INTERFACE grpc_retry_testkit $<TARGET_NAME_IF_EXISTS:GTest::gmock>)
-install(TARGETS grpc_retry_mock_retrier EXPORT grpc_retry)
+# Each of these is a header alone, so that this project does not depend on the
+# library that it needs. Whoever uses one has found that library.
+function(header_library name own other)
+  add_library(grpc_retry_${name} INTERFACE)
+  add_library(grpc_retry::${name} ALIAS grpc_retry_${name})
+  set_target_properties(grpc_retry_${name} PROPERTIES EXPORT_NAME ${name})
+  target_link_libraries(grpc_retry_${name}
+                        INTERFACE ${own} $<TARGET_NAME_IF_EXISTS:${other}>)
+  install(TARGETS grpc_retry_${name} EXPORT grpc_retry)
+endfunction()
+
+header_library(mock_retrier grpc_retry_testkit GTest::gmock)
+header_library(opentelemetry grpc_retry opentelemetry-cpp::api)

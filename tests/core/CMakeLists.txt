@@ -1,0 +1,5 @@
+add_library(contention STATIC contention.cc)
+grpc_retry_configure(contention)
+target_link_libraries(contention PUBLIC grpc_retry_testkit)
+
+grpc_retry_tests(core_test contention grpc_retry_mock_retrier)

@@ -44,8 +44,9 @@ class Proofreader {
   // A string up to the end of its line, a word, or one other character.
   static absl::string_view TokenAt(absl::string_view rest) {
     if (rest[0] != '"') {
-      const size_t end = rest.find_first_of("{}[]:,\" \t\r\n");
-      return rest.substr(0, std::max<size_t>(end, 1));
+      constexpr absl::string_view kBreaks = "{}[]:,\" \t\r\n/#";
+      if (absl::StrContains(kBreaks, rest[0])) return rest.substr(0, 1);
+      return rest.substr(0, rest.find_first_of(kBreaks));
     }
     size_t end = 1;
     while (end < rest.size() && rest[end] != '"' && rest[end] != '\n') {
@@ -55,10 +56,7 @@ class Proofreader {
   }
 
   std::optional<std::string> CheckToken() {
-    if (absl::StartsWith(token_, "//") || absl::StartsWith(token_, "/*") ||
-        absl::StartsWith(token_, "#")) {
-      return "JSON does not allow comments";
-    }
+    if (token_ == "/" || token_ == "#") return "JSON does not allow comments";
     if (token_ == "}" || token_ == "]") {
       if (previous_ == ",") return "JSON does not allow a trailing comma";
       if (open_.empty()) return "this bracket closes nothing";

@@ -53,7 +53,7 @@ class PerMethod {
   struct Entry {
     explicit Entry(absl::string_view name) : name(name) {}
     const std::string name;
-    T value;
+    T value{};
   };
 
   Entry* Fill(std::atomic<Entry*>& place, absl::string_view method) {

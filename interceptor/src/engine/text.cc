@@ -27,6 +27,7 @@ std::string Describe(absl::StatusCode code, absl::string_view message) {
 }
 
 std::string Describe(absl::Duration duration) {
+  if (duration == absl::ZeroDuration()) return "0s";
   absl::Duration unit = absl::Nanoseconds(1);
   while (unit < absl::Seconds(1) && duration >= unit * 1000) unit *= 10;
   return absl::FormatDuration(absl::Floor(duration + unit / 2, unit));

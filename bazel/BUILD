@@ -1,0 +1,1 @@
+exports_files(["system_grpc_rules.bzl"])

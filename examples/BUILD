@@ -1,0 +1,33 @@
+# Each example is a test too. Run one with: bazel run //examples:hedge
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
+
+cc_binary(
+    name = "demo",
+    srcs = ["demo.cc"],
+    deps = [
+        "//:grpc_retry",
+        "//tests/support:echo",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+cc_test(
+    name = "any_function",
+    srcs = ["any_function.cc"],
+    deps = ["//:core"],
+)
+
+[cc_test(
+    name = name,
+    srcs = [name + ".cc"],
+    data = ["retry.json"],
+    deps = [
+        "//:grpc_retry",
+        "//:scripted_server",
+        "//tests/support:echo",
+    ],
+) for name in [
+    "from_config",
+    "hedge",
+    "refresh_token",
+]]

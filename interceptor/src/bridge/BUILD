@@ -1,0 +1,18 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "bridge",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//:__pkg__",
+    ],
+    deps = [
+        "//interceptor/src/call",
+        "//interceptor/src/config",
+        "//interceptor/src/engine",
+        "//interceptor/src/options",
+        "//interceptor/src/policy",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)

@@ -1,0 +1,17 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "call",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//interceptor/src/bridge:__pkg__",
+    ],
+    deps = [
+        "//interceptor/src/engine",
+        "//interceptor/src/options",
+        "//interceptor/src/policy",
+        "//proto/grpc_retry/v1:status_cc_proto",
+        "@com_google_absl//absl/container:inlined_vector",
+    ],
+)

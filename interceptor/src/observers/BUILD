@@ -1,0 +1,13 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "observers",
+    srcs = glob(["*.cc"]),
+    visibility = [
+        "//:__pkg__",
+    ],
+    deps = [
+        "//interceptor:headers",
+        "//interceptor/src/engine",
+    ],
+)

@@ -1,0 +1,19 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "options",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//interceptor/src/call:__pkg__",
+        "//interceptor/src/bridge:__pkg__",
+        "//interceptor/src/config:__pkg__",
+        "//tests/config:__pkg__",
+        "//tools:__pkg__",
+    ],
+    deps = [
+        "//interceptor:headers",
+        "//interceptor/src/engine",
+        "@com_google_absl//absl/container:flat_hash_map",
+    ],
+)

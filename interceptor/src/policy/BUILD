@@ -1,0 +1,18 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "policy",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//interceptor/src/engine:__pkg__",
+        "//interceptor/src/call:__pkg__",
+        "//interceptor/src/bridge:__pkg__",
+        "//interceptor/src/config:__pkg__",
+        "//tools:__pkg__",
+    ],
+    deps = [
+        "//interceptor:core_headers",
+        "@com_google_absl//absl/random",
+    ],
+)

@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing it moves to the project's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Downloads and builds go here. It is always safe to delete.
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/grpc-retry
+mkdir -p "$cache"
+
+debian_grpc=(g++ pkg-config libgrpc++-dev libprotobuf-dev protobuf-compiler-grpc
+  libgmock-dev libbenchmark-dev openssl)
+
+die() {
+  echo "$0: $*" >&2
+  exit 1
+}
+
+step() { printf '\n== %s (at %d s)\n' "$*" "$SECONDS" >&2; }
+
+apt_get() {
+  command -v apt-get >/dev/null ||
+    die "this needs Debian 12; docs/install.md says how to build elsewhere"
+  local sudo=()
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@" >/dev/null
+}
+
+# Installs those of the named Debian packages that are missing.
+need() {
+  local package missing=()
+  for package; do
+    [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>&1) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  step "Installing ${missing[*]}"
+  apt_get update
+  apt_get install -y --no-install-recommends "${missing[@]}"
+}
+
+# conda_env NAME PACKAGE...: installs conda-forge packages in $cache/NAME.
+conda_env() {
+  local prefix=$cache/$1
+  shift
+  [[ -e $prefix/.complete ]] && return
+  command -v micromamba >/dev/null ||
+    die "this needs micromamba, to install from conda-forge: $*"
+  step "Installing $*"
+  rm -rf "$prefix"
+  micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@" >&2
+  touch "$prefix/.complete"
+}
+
+# Debian's Bazel, on Debian's gRPC.
+debian_bazel() {
+  need "${debian_grpc[@]}" bazel-bootstrap
+  /usr/bin/bazel "$@"
+}
+
+# use_grpc VERSION [PACKAGE...]: installs "debian" or a conda-forge version of
+# gRPC, and sets `toolchain` to the CMake flags that select it.
+use_grpc() {
+  need cmake ninja-build openssl
+  toolchain=(-G Ninja)
+  if [[ $1 == debian ]]; then
+    need "${debian_grpc[@]}"
+    return
+  fi
+  conda_env "grpc-$1" "libgrpc=$1" zlib pkg-config gxx_linux-64 gtest gmock \
+    benchmark "${@:2}"
+  local prefix=$cache/grpc-$1
+  toolchain+=("-DCMAKE_PREFIX_PATH=$prefix"
+    "-DCMAKE_C_COMPILER=$prefix/bin/x86_64-conda-linux-gnu-gcc"
+    "-DCMAKE_CXX_COMPILER=$prefix/bin/x86_64-conda-linux-gnu-g++"
+    "-DPKG_CONFIG_EXECUTABLE=$prefix/bin/pkg-config")
+}
+
+# configure FOLDER "COMPILER FLAGS" [CMAKE FLAG...], after use_grpc. Abseil from
+# conda-forge links only with NDEBUG.
+configure() {
+  cmake -S . -B "$1" "${toolchain[@]}" --log-level=WARNING \
+    -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-DNDEBUG -Werror $2" "${@:3}" >&2
+}
+
+# build FOLDER [TARGET...]. It prints only warnings and errors.
+build() { ninja -C "$1" -j "$(nproc)" --quiet "${@:2}" >&2; }
+
+# The installed gRPC has no sanitizer, so Abseil's inline code must not think
+# that it has. GCC's null checks break Abseil's constant expressions, and
+# AddressSanitizer catches the same faults.
+sanitizers="-g1 -fsanitize=address,undefined -fno-sanitize-recover=all \
+-fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute \
+-U__SANITIZE_ADDRESS__"

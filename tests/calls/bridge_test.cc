@@ -1,0 +1,257 @@
+// Other interceptors, threads and lifetimes: the hazards of reissuing a call.
+#include <filesystem>
+#include <functional>
+#include <mutex>
+
+#include "tests/calls/common.h"
+
+namespace grpc_retry::test {
+namespace {
+
+using grpc::experimental::ClientRpcInfo;
+using Factory = grpc::experimental::ClientInterceptorFactoryInterface;
+using Hook = grpc::experimental::InterceptionHookPoints;
+using Ops = grpc::experimental::InterceptorBatchMethods;
+
+FOR_EACH_STYLE(Chain);
+
+// Makes interceptors that call `see` with each batch, and must then proceed.
+class Spy final : public Factory {
+ public:
+  explicit Spy(std::function<void(Ops&)> see) : see_(std::move(see)) {}
+
+  grpc::experimental::Interceptor* CreateClientInterceptor(
+      ClientRpcInfo*) override {
+    struct Seer final : grpc::experimental::Interceptor {
+      void Intercept(Ops* ops) override {
+        see(*ops);
+        ops->Proceed();
+      }
+      std::function<void(Ops&)> see;
+    };
+    if (!see_) return nullptr;
+    auto* seer = new Seer;
+    seer->see = see_;
+    return seer;
+  }
+
+ private:
+  const std::function<void(Ops&)> see_;
+};
+
+class Wrapper final : public Factory {
+ public:
+  explicit Wrapper(std::unique_ptr<Factory> inner) : inner_(std::move(inner)) {}
+  grpc::experimental::Interceptor* CreateClientInterceptor(
+      ClientRpcInfo* info) override {
+    return inner_->CreateClientInterceptor(info);
+  }
+
+ private:
+  const std::unique_ptr<Factory> inner_;
+};
+
+template <typename... Factories>
+ChannelPtr ConnectThrough(const Server& server, Factories... each) {
+  std::vector<std::unique_ptr<Factory>> factories;
+  (factories.push_back(std::move(each)), ...);
+  return grpc::experimental::CreateCustomChannelWithInterceptors(
+      server.address(), grpc::InsecureChannelCredentials(), {},
+      std::move(factories));
+}
+
+std::unique_ptr<Spy> AddsHeader(const std::string& key) {
+  return std::make_unique<Spy>([key](Ops& ops) {
+    if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_INITIAL_METADATA)) {
+      ops.GetSendInitialMetadata()->emplace(key, "once");
+    }
+  });
+}
+
+std::unique_ptr<Spy> LogsStatuses(std::vector<grpc::StatusCode>& codes) {
+  return std::make_unique<Spy>([&codes](Ops& ops) {
+    if (ops.QueryInterceptionHookPoint(Hook::POST_RECV_STATUS)) {
+      codes.push_back(ops.GetRecvStatus()->error_code());
+    }
+  });
+}
+
+TEST_P(Chain, EarlierOnesSeeTheCallAndLaterOnesEachAttempt) {
+  Server server({Fail(), Fail(), Answer()});
+  std::vector<grpc::StatusCode> before, after;
+  Call(ConnectThrough(server, LogsStatuses(before),
+                      NewInterceptorFactory(MaxTries(3)), LogsStatuses(after)));
+  EXPECT_THAT(before, ElementsAre(grpc::OK));
+  EXPECT_THAT(after,
+              ElementsAre(grpc::UNAVAILABLE, grpc::UNAVAILABLE, grpc::OK));
+}
+
+TEST_P(Chain, HeadersOfOtherInterceptorsAreNotDoubled) {
+  Server server({Fail(), Fail(), Answer()});
+  Call(ConnectThrough(server, AddsHeader("before"),
+                      NewInterceptorFactory(MaxTries(3)), AddsHeader("after")));
+  ASSERT_EQ(server.attempts(), 3);
+  for (const Visit& visit : server.visits()) {
+    EXPECT_THAT(visit.Header("before"), ElementsAre("once"));
+    EXPECT_THAT(visit.Header("after"), ElementsAre("once"));
+  }
+}
+
+TEST_P(Chain, FactoriesThatReturnNullDoNotMakeItInterceptItself) {
+  for (const bool wrapped : {false, true}) {
+    Server server({Fail()});
+    std::unique_ptr<Factory> ours = NewInterceptorFactory(MaxTries(3));
+    if (wrapped) ours = std::make_unique<Wrapper>(std::move(ours));
+    grpc::ClientContext context;
+    CallUnary(
+        GetParam(),
+        ConnectThrough(server, std::make_unique<Spy>(nullptr),
+                       std::make_unique<Spy>(nullptr), AddsHeader("before"),
+                       std::move(ours), AddsHeader("after")),
+        context);
+    ASSERT_EQ(server.attempts(), 3);
+    EXPECT_THAT(server.visits()[2].Header("before"), ElementsAre("once"));
+    EXPECT_THAT(server.visits()[2].Header("after"), ElementsAre("once"));
+  }
+}
+
+TEST(Interceptors, EarlierOnesSeeTypedMessagesAndLaterOnesBytes) {
+  Server server({Fail(), Answer()});
+  Texts typed, bytes;
+  auto before = std::make_unique<Spy>([&](Ops& ops) {
+    if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_MESSAGE)) {
+      typed.push_back(
+          static_cast<const echo::Note*>(ops.GetSendMessage())->text());
+    }
+    if (ops.QueryInterceptionHookPoint(Hook::POST_RECV_MESSAGE)) {
+      typed.push_back(static_cast<echo::Note*>(ops.GetRecvMessage())->text());
+    }
+  });
+  auto after = std::make_unique<Spy>([&](Ops& ops) {
+    if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_MESSAGE)) {
+      bytes.push_back(Parse(*ops.GetSerializedSendMessage()).text());
+    }
+  });
+  CallUnary(ConnectThrough(server, std::move(before),
+                           NewInterceptorFactory(MaxTries(2)),
+                           std::move(after)));
+  EXPECT_THAT(typed, ElementsAre("hi", "hi"));
+  EXPECT_THAT(bytes, ElementsAre("hi", "hi"));
+}
+
+TEST_P(Chain, TwoRetryingInterceptorsNest) {
+  Server server({Fail()});
+  Call(ConnectThrough(server, NewInterceptorFactory(MaxTries(2)),
+                      NewInterceptorFactory(MaxTries(3))));
+  EXPECT_EQ(server.attempts(), 6);
+}
+
+TEST_P(Chain, UserCodeMayCancelItsOwnCall) {
+  Server server({Fail()});
+  Rule rule(LongDelay());
+  rule.retry_if = [&](const grpc::Status&, const Trailers&) {
+    context_.TryCancel();
+    return true;
+  };
+  EXPECT_EQ(Call(server.Connect(rule)).code(), grpc::CANCELLED);
+}
+
+TEST(Lifetimes, CallOutlivesItsStubAndChannel) {
+  Server server({Fail(), Fail(), Answer()});
+  for (int i = 0; i < 50; ++i) {
+    Queue queue;
+    grpc::ClientContext context;
+    Rule rule(MaxTries(3));
+    rule.attempt_timeout = Hours(1);
+    const auto call = echo::Echo::Stub(server.Connect(rule))
+                          .AsyncUnary(&context, MakeNote("hi"), queue.get());
+    echo::Note reply;
+    grpc::Status status;
+    call->Finish(&reply, &status, &queue);
+    queue.Next();
+    EXPECT_EQ(reply.text(), "hi");
+  }
+}
+
+TEST(Lifetimes, CallbackMayDestroyItsContext) {
+  Server server({Fail(), Answer()});
+  const ChannelPtr channel = server.Connect(MaxTries(2));
+  auto* context = new grpc::ClientContext;
+  const echo::Note request = MakeNote("hi");
+  echo::Note reply;
+  std::atomic<bool> done{false};
+  echo::Echo::Stub(channel).async()->Unary(context, &request, &reply,
+                                           [&](const grpc::Status&) {
+                                             delete context;
+                                             done = true;
+                                           });
+  Await([&] { return done.load(); }, "the callback");
+  EXPECT_EQ(reply.text(), "hi");
+}
+
+// A callback that blocks is rude, but works on a bare channel.
+TEST(Lifetimes, CallbackMayMakeABlockingCallThatIsRetried) {
+  Server server({Fail(), Answer(), Fail(), Answer()});
+  const ChannelPtr channel = server.Connect(MaxTries(2));
+  grpc::ClientContext context;
+  const echo::Note request;
+  echo::Note reply;
+  std::promise<Result> inner;
+  echo::Echo::Stub(channel).async()->Unary(
+      &context, &request, &reply,
+      [&](const grpc::Status&) { inner.set_value(CallUnary(channel)); });
+  EXPECT_EQ(inner.get_future().get().reply, "hi");
+}
+
+TEST(Threads, QueueCallerThatPollsLateIsNeitherHedgedNorTimedOut) {
+  Server server({Answer()});
+  const auto watcher = std::make_shared<Watcher>();
+  Rule rule = Hedged({2, Hours(1), std::nullopt});
+  rule.attempt_timeout = Hours(1);
+  Queue queue;
+  grpc::ClientContext context;
+  const auto call =
+      echo::Echo::Stub(server.Connect(Options(rule).AddObserver(watcher)))
+          .AsyncUnary(&context, MakeNote("hi"), queue.get());
+  echo::Note reply;
+  grpc::Status status;
+  call->Finish(&reply, &status, &queue);
+  // The call is settled, and its timers are gone, with nobody polling.
+  Await([&] { return watcher->calls == 1; }, "the call to end");
+  queue.Next();
+  EXPECT_EQ(reply.text(), "hi");
+  EXPECT_EQ(server.attempts(), 1);
+}
+
+TEST(Threads, CallsInBackoffHoldNone) {
+  const auto threads = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"),
+                         {});
+  };
+  struct Pending {
+    grpc::ClientContext context;
+    echo::Note reply;
+  };
+  Server server({Fail()});
+  server.Stop();
+  const auto watcher = std::make_shared<Watcher>();
+  echo::Echo::Stub stub(
+      server.Connect(Options(LongDelay()).AddObserver(watcher)));
+  const echo::Note request;
+  std::vector<Pending> calls(1000);
+  std::atomic<int> cancelled{0};
+  const auto before = threads();
+  for (Pending& call : calls) {
+    stub.async()->Unary(&call.context, &request, &call.reply,
+                        [&](const grpc::Status& status) {
+                          cancelled += status.error_code() == grpc::CANCELLED;
+                        });
+  }
+  watcher->AwaitAttempts(1000);
+  EXPECT_LT(threads(), before + 100);  // gRPC's own pools may grow.
+  for (Pending& call : calls) call.context.TryCancel();
+  Await([&] { return cancelled == 1000; }, "the cancels");
+}
+
+}  // namespace
+}  // namespace grpc_retry::test

@@ -1,0 +1,171 @@
+#include "tests/calls/common.h"
+
+namespace grpc_retry::test {
+namespace {
+
+FOR_EACH_STYLE(Hedge);
+FOR_EACH_STREAM(HedgedDownload, Kind::kDownload);
+FOR_EACH_STREAM(Unhedged, Kind::kUpload, Kind::kChat);
+
+Rule HedgeAfter(absl::Duration delay, int attempts) {
+  return Hedged({attempts, delay, std::nullopt});
+}
+
+// Attempts that start together may arrive in any order, so this goes by the
+// attempt's own header. The last handler repeats.
+std::vector<Handler> ByNumber(std::vector<Handler> handlers) {
+  return {[handlers = std::move(handlers)](Exchange& exchange) {
+    const Texts earlier =
+        ValuesOf(exchange.context().client_metadata(), "x-retry-attempt");
+    const size_t index = earlier.empty() ? 0 : std::stoul(earlier[0]);
+    return handlers[std::min(index, handlers.size() - 1)](exchange);
+  }};
+}
+
+// Runs `handler` once `ready` holds.
+Handler When(const std::function<bool()>& ready, const Handler& handler) {
+  return [=](Exchange& exchange) {
+    Await(ready, "the other attempts");
+    return handler(exchange);
+  };
+}
+
+TEST_P(Hedge, FirstAnswerWinsAndTheRestAreCancelled) {
+  Server server(ByNumber({Stall(), Stall(), Answer()}));
+  EXPECT_EQ(Call(server.Connect(HedgeAfter(Milliseconds(5), 3))).reply, "hi");
+  server.AwaitIdle();
+  const CallSummary call = *scope_.record().summary;
+  EXPECT_EQ(call.attempts, 3);
+  EXPECT_EQ(call.hedges, 2);
+  EXPECT_TRUE(call.hedge_won);
+}
+
+TEST_P(Hedge, FastAnswerSendsNoHedge) {
+  Server server({Answer()});
+  EXPECT_EQ(Call(server.Connect(HedgeAfter(Hours(1), 3))).reply, "hi");
+  EXPECT_EQ(server.attempts(), 1);
+}
+
+TEST_P(Hedge, NonFatalFailureSendsTheNextAtOnce) {
+  Server server({Fail(), Fail(), Answer()});
+  EXPECT_EQ(Call(server.Connect(HedgeAfter(Hours(1), 3))).reply, "hi");
+}
+
+TEST_P(Hedge, FatalFailureCancelsTheRest) {
+  Server server(ByNumber({Stall(), Fail(grpc::NOT_FOUND)}));
+  EXPECT_EQ(Call(server.Connect(HedgeAfter(Milliseconds(1), 2))).code(),
+            grpc::NOT_FOUND);
+  server.AwaitIdle();
+}
+
+TEST_P(Hedge, EarlierAttemptMayStillAnswerAfterTheLastFails) {
+  Server server(ByNumber(
+      {When([&] { return watcher_->attempts == 1; }, Answer()), Fail()}));
+  EXPECT_EQ(Call(server.Connect(Watched(HedgeAfter(Milliseconds(1), 2)))).reply,
+            "hi");
+  EXPECT_FALSE(scope_.record().summary->hedge_won);
+}
+
+TEST_P(Hedge, WhenAllFailTheCallEnds) {
+  Server server({Fail()});
+  EXPECT_EQ(Call(server.Connect(HedgeAfter(absl::ZeroDuration(), 4))).code(),
+            grpc::UNAVAILABLE);
+  EXPECT_EQ(server.attempts(), 4);
+}
+
+TEST_P(Hedge, PushbackIsObeyed) {
+  Server server({PushBack("3"), PushBack("-1"), Answer()});
+  EXPECT_EQ(Call(server.Connect(HedgeAfter(Hours(1), 9))).code(),
+            grpc::UNAVAILABLE);
+  EXPECT_THAT(DelaysIn(scope_.record()), ElementsAre(Milliseconds(3)));
+}
+
+TEST_P(Hedge, ThrottledHedgeNeverLeavesTheCallWaiting) {
+  const Handler slow = [](Exchange& exchange) {
+    absl::SleepFor(Milliseconds(20));
+    return Fail()(exchange);
+  };
+  Server server({slow});
+  EXPECT_EQ(Call(server.Connect(Options(HedgeAfter(Milliseconds(1), 9))
+                                    .SetBudget(Budget::Ratio(0, 0))))
+                .code(),
+            grpc::UNAVAILABLE);
+  EXPECT_EQ(server.attempts(), 1);
+  EXPECT_EQ(ReasonIn(scope_), StopReason::kOutOfBudget);
+}
+
+TEST_P(Hedge, CancelEndsEveryAttempt) {
+  Server server({Stall()});
+  auto call = Start(server.Connect(HedgeAfter(absl::ZeroDuration(), 3)));
+  server.AwaitAttempts(3);
+  context_.TryCancel();
+  EXPECT_EQ(call.get().code(), grpc::CANCELLED);
+  server.AwaitIdle();
+  EXPECT_EQ(server.attempts(), 3);
+}
+
+TEST_P(Hedge, DeadlineEndsEveryAttempt) {
+  Server server({Stall()});
+  SetTimeout(context_, Milliseconds(50));
+  EXPECT_EQ(Call(server.Connect(HedgeAfter(Milliseconds(1), 3))).code(),
+            grpc::DEADLINE_EXCEEDED);
+}
+
+TEST_P(HedgedDownload, MessagesComeFromTheWinnerOnly) {
+  const Handler labelled = [](Exchange& exchange) {
+    for (int i = 0; i < 100; ++i)
+      exchange.Write(std::to_string(exchange.number()));
+    return grpc::Status::OK;
+  };
+  Server server({labelled});
+  const Transcript seen =
+      Call(server.Connect(HedgeAfter(absl::ZeroDuration(), 4)), {"go"});
+  EXPECT_EQ(seen.status.error_code(), grpc::OK);
+  EXPECT_EQ(
+      seen.replies,
+      Texts(100, ValuesOf(context_.GetServerInitialMetadata(), "from").at(0)));
+}
+
+TEST_P(HedgedDownload, HedgeOvertakesAStalledAttempt) {
+  if (api() == Api::kGeneric) {
+    // To gRPC every generic stream is bidirectional, so it is not hedged.
+    Server server({Answer()});
+    Call(server.Connect(HedgeAfter(absl::ZeroDuration(), 2)), {"go"});
+    EXPECT_EQ(server.attempts(), 1);
+    return;
+  }
+  Server server(ByNumber({Stall(), Answer()}));
+  EXPECT_THAT(
+      Call(server.Connect(HedgeAfter(Milliseconds(1), 2)), {"go"}).replies,
+      ElementsAre("go"));
+  server.AwaitIdle();
+}
+
+TEST_P(Unhedged, RunsOnceWithAWarning) {
+  Server server({Answer()});
+  testing::internal::CaptureStderr();
+  const Transcript seen =
+      Call(server.Connect(HedgeAfter(absl::ZeroDuration(), 3)), {"a"});
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("unhedged"));
+  EXPECT_THAT(seen.replies, ElementsAre("a"));
+  EXPECT_EQ(server.attempts(), 1);
+}
+
+TEST(AdaptiveHedge, LearnsADelayAndThenOvertakesAStall) {
+  const Handler handler = [](Exchange& exchange) {
+    const Trailers& headers = exchange.context().client_metadata();
+    const bool stall =
+        headers.count("stall") > headers.count("x-retry-attempt");
+    return (stall ? Stall() : Answer())(exchange);
+  };
+  Server server({handler});
+  const ChannelPtr channel = server.Connect(Hedged({2, {}, 0.1}));
+  for (int i = 0; i < 50; ++i) CallUnary(channel);
+  EXPECT_EQ(server.attempts(), 50);
+  grpc::ClientContext context;
+  context.AddMetadata("stall", "yes");
+  EXPECT_EQ(CallUnary(channel, context).reply, "hi");
+}
+
+}  // namespace
+}  // namespace grpc_retry::test

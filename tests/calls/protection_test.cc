@@ -1,0 +1,223 @@
+// Attempt timeouts, waiting for the connection, safe writes, and the hook.
+#include <thread>
+
+#include "tests/calls/common.h"
+
+namespace grpc_retry::test {
+namespace {
+
+FOR_EACH_STYLE(Guarded);
+FOR_EACH_STREAM(GuardedStream, Kind::kDownload, Kind::kChat);
+
+Rule TimingAttempts(absl::Duration timeout, int tries) {
+  Rule rule(MaxTries(tries));
+  rule.attempt_timeout = timeout;
+  return rule;
+}
+
+Rule Waiting(absl::Duration wait, int tries) {
+  Rule rule(MaxTries(tries));
+  rule.wait_for_connection = wait;
+  return rule;
+}
+
+TEST_P(Guarded, TimedOutAttemptIsCancelledAndRetriedWhateverTheCodes) {
+  Server server({Stall(), Answer()});
+  Rule rule = TimingAttempts(Milliseconds(200), 1000);
+  rule.codes = {};
+  EXPECT_EQ(Call(server.Connect(rule)).reply, "hi");
+  EXPECT_EQ(scope_.record().attempts.at(0).status.error_code(),
+            grpc::DEADLINE_EXCEEDED);
+  server.AwaitIdle();
+}
+
+TEST_P(Guarded, RunningOutOfTimedAttemptsGivesDeadlineExceeded) {
+  Server server({Stall()});
+  EXPECT_EQ(Call(server.Connect(TimingAttempts(Milliseconds(5), 3))).code(),
+            grpc::DEADLINE_EXCEEDED);
+  EXPECT_EQ(scope_.record().summary->attempts, 3);
+}
+
+TEST(AttemptTimeout, ReplyThatRacesItCompletesOnce) {
+  Server server({[](Exchange& exchange) {
+    absl::SleepFor(absl::Microseconds(exchange.number() * 37 % 2000));
+    return Answer()(exchange);
+  }});
+  const auto watcher = std::make_shared<Watcher>();
+  const ChannelPtr channel = server.Connect(
+      Options(TimingAttempts(Milliseconds(2), 1)).AddObserver(watcher));
+  for (size_t i = 0; i < 2000; ++i) {
+    grpc::ClientContext context;
+    const Result result =
+        CallUnary(kStyles[i % kStyles.size()], channel, context);
+    ASSERT_THAT(result.code(),
+                testing::AnyOf(grpc::OK, grpc::DEADLINE_EXCEEDED));
+    ASSERT_EQ(result.reply, result.status.ok() ? "hi" : "");
+  }
+  EXPECT_EQ(watcher->calls, 2000);
+}
+
+TEST_P(GuardedStream, AttemptTimeoutRunsOnlyUntilTheFirstMessage) {
+  Server server({Stall(), [](Exchange& exchange) {
+                   exchange.ReadAll();
+                   exchange.Write("first");
+                   absl::SleepFor(Milliseconds(300));
+                   exchange.Write("second");
+                   return grpc::Status::OK;
+                 }});
+  EXPECT_THAT(
+      Call(server.Connect(TimingAttempts(Milliseconds(200), 1000)), {"a"})
+          .replies,
+      ElementsAre("first", "second"));
+}
+
+TEST_P(Guarded, NoAttemptIsSpentWhileTheChannelCannotConnect) {
+  Server server({Answer()});
+  server.Stop();
+  // gRPC alone would not try again for as long as this test may run.
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 1'000'000);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1'000'000);
+  const ChannelPtr channel = server.Connect(Waiting(Hours(1), 1), arguments);
+  auto call = Start(channel);
+  Await(
+      [&] {
+        return channel->GetState(false) == GRPC_CHANNEL_TRANSIENT_FAILURE;
+      },
+      "the connection to fail");
+  server.Start();
+  EXPECT_EQ(call.get().reply, "hi");
+  EXPECT_EQ(scope_.record().summary->attempts, 1);
+}
+
+TEST_P(Guarded, ServerThatNeverComesBackGivesTheConnectionsError) {
+  Server server({Answer()});
+  server.Stop();
+  const Result result = Call(server.Connect(Waiting(Milliseconds(30), 3)));
+  EXPECT_EQ(result.code(), grpc::UNAVAILABLE);
+  EXPECT_THAT(result.status.error_message(), HasSubstr("refused"));
+}
+
+TEST_P(Guarded, WaitForTheConnectionEndsBeforeTheDeadline) {
+  Server server({Answer()});
+  server.Stop();
+  SetTimeout(context_, Milliseconds(100));
+  EXPECT_THAT(Call(server.Connect(Waiting(Hours(1), 1))).code(),
+              testing::AnyOf(grpc::UNAVAILABLE, grpc::DEADLINE_EXCEEDED));
+}
+
+TEST_P(Guarded, CancelEndsAWaitForTheConnection) {
+  Server server({Answer()});
+  server.Stop();
+  const ChannelPtr channel = server.Connect(Waiting(Hours(1), 3));
+  auto call = Start(channel);
+  Await([&] { return channel->GetState(false) != GRPC_CHANNEL_IDLE; },
+        "a wait");
+  context_.TryCancel();
+  EXPECT_EQ(call.get().code(), grpc::CANCELLED);
+  EXPECT_EQ(scope_.record().summary->attempts, 0);
+}
+
+TEST_P(Guarded, WriteWhoseReplyIsDroppedIsAppliedOnce) {
+  Server server({Stall(), Answer()});
+  Rule rule = Waiting(Hours(1), 9);
+  rule.at_most_once = true;
+  auto call = Start(server.Connect(rule));
+  Await(
+      [&] {
+        return server.attempts() == 1 && !server.visits()[0].messages.empty();
+      },
+      "the write");
+  server.Stop();
+  server.Start();
+  EXPECT_FALSE(call.get().status.ok());
+  EXPECT_EQ(server.attempts(), 1);
+}
+
+TEST_P(Guarded, AtMostOnceSendsAgainOnlyWhenTheServerAsks) {
+  Server server({PushBack("0"), Fail(), Answer()});
+  Rule rule(MaxTries(9));
+  rule.at_most_once = true;
+  EXPECT_EQ(Call(server.Connect(rule)).status.error_message(), "failure 2");
+  EXPECT_EQ(ReasonIn(scope_), StopReason::kAtMostOnce);
+}
+
+TEST_P(Guarded, AtMostOnceBeatsAttemptTimeoutsAndHedging) {
+  Server server({Stall()});
+  Rule rule = Hedged({9, absl::ZeroDuration(), std::nullopt});
+  rule.attempt_timeout = Milliseconds(20);
+  rule.at_most_once = true;
+  EXPECT_EQ(Call(server.Connect(rule)).code(), grpc::DEADLINE_EXCEEDED);
+  EXPECT_EQ(scope_.record().summary->attempts, 1);
+}
+
+TEST_P(Guarded, IdempotencyKeyIsOnePerCall) {
+  Server server({Fail()});
+  Rule rule(MaxTries(2));
+  rule.idempotency_key = true;
+  const ChannelPtr channel = server.Connect(rule);
+  Call(channel);
+  CallUnary(channel);
+  grpc::ClientContext own;
+  own.AddMetadata("idempotency-key", "mine");
+  CallUnary(GetParam(), channel, own);
+  const auto key = [&](int i) {
+    return server.visits().at(i).Header("idempotency-key");
+  };
+  EXPECT_THAT(key(0), ElementsAre(testing::SizeIs(32)));
+  EXPECT_EQ(key(1), key(0));
+  EXPECT_NE(key(2), key(0));
+  EXPECT_THAT(key(5), ElementsAre("mine"));
+}
+
+TEST_P(Guarded, AttemptAfterTheHookHasOnlyTheNewToken) {
+  Server server({Fail(grpc::UNAUTHENTICATED), Answer()});
+  std::thread fetcher;
+  Rule rule(MaxTries(2));
+  rule.codes = {grpc::UNAUTHENTICATED};
+  rule.before_retry = [&](std::unique_ptr<NextAttempt> next) {
+    EXPECT_EQ(next->number(), 2);
+    EXPECT_EQ(next->last_status().error_code(), grpc::UNAUTHENTICATED);
+    fetcher = std::thread(
+        [next = std::move(next)] { next->SetMetadata("token", "new"); });
+  };
+  context_.AddMetadata("token", "old");
+  EXPECT_EQ(Call(server.Connect(rule)).reply, "hi");
+  fetcher.join();
+  EXPECT_THAT(server.visits()[1].Header("token"), ElementsAre("new"));
+}
+
+TEST_P(Guarded, HookCannotHoldACallPastItsCancelOrDeadline) {
+  for (const grpc::StatusCode code :
+       {grpc::CANCELLED, grpc::DEADLINE_EXCEEDED}) {
+    Server server({Fail()});
+    std::unique_ptr<NextAttempt> held;
+    grpc::ClientContext context;
+    Rule rule(MaxTries(2));
+    rule.before_retry = [&](std::unique_ptr<NextAttempt> next) {
+      held = std::move(next);
+      if (code == grpc::CANCELLED) context.TryCancel();
+    };
+    if (code == grpc::DEADLINE_EXCEEDED) SetTimeout(context, Milliseconds(200));
+    EXPECT_EQ(CallUnary(GetParam(), server.Connect(rule), context).code(),
+              code);
+    held.reset();
+    EXPECT_LE(server.attempts(), 1);
+  }
+}
+
+TEST(Preset, RidesOutARestart) {
+  Server server({Fail(), Answer()});
+  server.Stop();
+  const ChannelPtr channel = server.Connect(RecommendedOptions());
+  auto call = InBackground([&] { return RecordOfCall(channel); });
+  Await([&] { return channel->GetState(false) != GRPC_CHANNEL_IDLE; },
+        "a wait");
+  server.Start();
+  const CallSummary summary = *call.get().summary;
+  EXPECT_TRUE(summary.status.ok());
+  EXPECT_EQ(summary.attempts, 2);
+}
+
+}  // namespace
+}  // namespace grpc_retry::test

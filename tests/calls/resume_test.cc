@@ -1,0 +1,128 @@
+#include "tests/calls/common.h"
+
+namespace grpc_retry::test {
+namespace {
+
+using echo::Note;
+
+FOR_EACH_STREAM(Resuming, Kind::kDownload, Kind::kChat);
+
+// Sends `count` numbers from the request's own, and fails unless it reaches
+// `end`.
+Handler CountTo(int end, int count) {
+  return [=](Exchange& exchange) {
+    const int64_t first = exchange.Read().value().number();
+    exchange.Write("ack");
+    for (int64_t n = first; n < first + count; ++n) {
+      if (n == end) return grpc::Status::OK;
+      exchange.Write(std::to_string(n), n);
+    }
+    return grpc::Status(grpc::UNAVAILABLE, "broke");
+  };
+}
+
+Rule Resumed(const Policy& policy) {
+  Rule rule(policy);
+  rule.resume = Resume<Note, Note>([](const Note& message, Note& next) {
+    if (message.text() == "ack") return Verdict::kDrop;
+    next.set_number(message.number() + 1);
+    return Verdict::kDeliver;
+  });
+  return rule;
+}
+
+Texts Numbers(int count) {
+  Texts texts(count);
+  for (int i = 0; i < count; ++i) texts[i] = std::to_string(i);
+  return texts;
+}
+
+TEST_P(Resuming, CallerSeesOneUnbrokenStream) {
+  for (const int count : {1, 7, 100}) {
+    Server server({CountTo(250, count)});
+    grpc::ClientContext context;
+    const Transcript seen = RunStream(
+        kind(), api(), server.Connect(Resumed(MaxTries(2))), context, {"go"});
+    EXPECT_EQ(seen.replies, Numbers(250));
+    EXPECT_EQ(seen.status.error_code(), grpc::OK);
+    EXPECT_EQ(server.attempts(), 250 / count + 1);
+    EXPECT_THAT(server.visits().back().messages, ElementsAre("go"));
+    EXPECT_THAT(ValuesOf(context.GetServerInitialMetadata(), "from"),
+                ElementsAre("1"));
+    EXPECT_THAT(ValuesOf(context.GetServerTrailingMetadata(), "from"),
+                ElementsAre(std::to_string(server.attempts())));
+  }
+}
+
+TEST_P(Resuming, DroppedMessagesAreNotProgress) {
+  Server server({CountTo(9, 2), CountTo(9, 0)});
+  const Transcript seen = Call(server.Connect(Resumed(MaxTries(3))), {"go"});
+  EXPECT_EQ(seen.replies, Numbers(2));
+  EXPECT_EQ(server.attempts(), 3);
+  EXPECT_EQ(ReasonIn(scope_), StopReason::kOutOfTries);
+}
+
+TEST_P(Resuming, ProgressRestartsTheTimeLimitAndTheBackoff) {
+  struct Recorder final : Policy::Interface {
+    Decision Decide(const Failure& failure) const override {
+      seen.emplace_back(failure.step, failure.elapsed < Milliseconds(300));
+      return Decision::RetryAfter(absl::ZeroDuration());
+    }
+    mutable std::vector<std::pair<int, bool>> seen;
+  };
+  const Handler slow = [](Exchange& exchange) {
+    absl::SleepFor(Milliseconds(300));
+    return CountTo(9, 1)(exchange);
+  };
+  Server server({Fail(), slow, CountTo(3, 9)});
+  const auto recorder = std::make_shared<Recorder>();
+  EXPECT_EQ(Call(server.Connect(Resumed(Policy(recorder))), {"go"}).replies,
+            Numbers(3));
+  EXPECT_EQ(recorder->seen.at(1), std::pair(0, true));
+}
+
+TEST_P(Resuming, PermanentFailureEndsTheStream) {
+  Server server({CountTo(9, 2), Fail(grpc::OUT_OF_RANGE)});
+  const Transcript seen = Call(server.Connect(Resumed(MaxTries(9))), {"go"});
+  EXPECT_EQ(seen.replies, Numbers(2));
+  EXPECT_EQ(seen.status.error_code(), grpc::OUT_OF_RANGE);
+}
+
+TEST_P(Resuming, HandedHeadersAloneDoNotPreventIt) {
+  Server server({FailAfterHeaders(), CountTo(2, 9)});
+  EXPECT_EQ(Call(server.Connect(Resumed(MaxTries(2))), {"go"}).replies,
+            Numbers(2));
+}
+
+TEST_P(Resuming, CancelReachesTheResumedAttempt) {
+  Server server({CountTo(9, 1), [](Exchange& exchange) {
+                   exchange.Write("1", 1);
+                   return exchange.AwaitCancel();
+                 }});
+  const auto stream = Start(server.Connect(Resumed(MaxTries(2))));
+  if (kind() == Kind::kChat) stream->Write(MakeNote("go"));
+  Note note;
+  ASSERT_TRUE(stream->Read(note) && stream->Read(note));
+  context_.TryCancel();
+  EXPECT_EQ(stream->Finish().code(), grpc::CANCELLED);
+  server.AwaitIdle();
+}
+
+TEST(ResumingAChat, SecondRequestTurnsItOff) {
+  const Handler reads_both = [](Exchange& exchange) {
+    exchange.ReadAll();
+    exchange.Write("0");
+    return grpc::Status(grpc::UNAVAILABLE, "");
+  };
+  Server server({reads_both});
+  grpc::ClientContext context;
+  const CallScope scope(context);
+  EXPECT_EQ(RunStream(Kind::kChat, Api::kBlocking,
+                      server.Connect(Resumed(MaxTries(9))), context, {"a", "b"})
+                .replies,
+            Numbers(1));
+  EXPECT_EQ(ReasonIn(scope), StopReason::kCommitted);
+}
+
+}  // namespace
+}  // namespace grpc_retry::test

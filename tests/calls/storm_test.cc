@@ -1,0 +1,55 @@
+#include "tests/support/storm.h"
+
+#include "tests/calls/common.h"
+
+namespace grpc_retry::test {
+namespace {
+
+// Run it with --gtest_shuffle --gtest_repeat=N for further seeds.
+TEST(Storm, EveryCallEndsOnceWithTheRightMessages) {
+  constexpr int kThreads = 8;
+  constexpr int kCallsEach = 400;
+  const int seed = testing::GTEST_FLAG(shuffle)
+                       ? testing::UnitTest::GetInstance()->random_seed()
+                       : 0;
+  Server server({StormHandler()});
+  server.KeepNoVisits();
+  const auto watcher = std::make_shared<Watcher>();
+  const auto counters = std::make_shared<Counters>();
+  const Options options = Options(MaxTries(Constant(Milliseconds(1)), 4))
+                              .SetReplayLimits(12'000, 40'000)
+                              .AddObserver(counters)
+                              .AddObserver(watcher);
+  const ChannelPtr shared = server.Connect(options);
+
+  std::vector<std::future<void>> threads(kThreads);
+  for (int thread = 0; thread < kThreads; ++thread) {
+    threads[thread] = InBackground([&, thread] {
+      testkit::SeededRandom random(seed * kThreads + thread);
+      for (int i = 0; i < kCallsEach; ++i) {
+        EXPECT_EQ(
+            MakeStormCall(i % 8 == 0 ? server.Connect(options) : shared, random)
+                .fault,
+            "")
+            << "seed " << seed << ", thread " << thread << ", call " << i;
+      }
+    });
+  }
+  threads.clear();
+  Await([&] { return watcher->calls >= kThreads * kCallsEach; }, "the calls");
+  server.AwaitIdle();
+  EXPECT_EQ(watcher->calls, kThreads * kCallsEach);
+
+  // The storm reached what it is meant to reach.
+  MethodCounts unary = counters->Snapshot()["/echo.Echo/Unary"];
+  EXPECT_GT(unary.retries, 0);
+  EXPECT_GT(unary.hedges, 0);
+  for (const StopReason reason :
+       {StopReason::kSucceeded, StopReason::kCancelled,
+        StopReason::kDeadline}) {
+    EXPECT_GT(unary.stop_reasons[reason], 0) << reason;
+  }
+}
+
+}  // namespace
+}  // namespace grpc_retry::test

@@ -1,0 +1,1 @@
+grpc_retry_tests(etcd_test local_etcd test_support)
