@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What the scripts share. Sourcing it moves to the project's root.
 set -euo pipefail
+script=$(realpath "$0")
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # Downloads and builds go here. It is always safe to delete.
@@ -14,6 +15,13 @@ die() {
   echo "$0: $*" >&2
   exit 1
 }
+
+# Prints the script's opening comment, and exits.
+usage() {
+  sed -n '2,/^[^#]/s/^# \?//p' "$script" >&2
+  exit "${1:-2}"
+}
+[[ ${1:-} != --help ]] || usage 0
 
 step() { printf '\n== %s (at %d s)\n' "$*" "$SECONDS" >&2; }
 
@@ -90,4 +98,4 @@ build() { ninja -C "$1" -j "$(nproc)" --quiet "${@:2}" >&2; }
 # AddressSanitizer catches the same faults.
 sanitizers="-g1 -fsanitize=address,undefined -fno-sanitize-recover=all \
 -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute \
--U__SANITIZE_ADDRESS__"
+-U__SANITIZE_ADDRESS__ -DNDEBUG_SANITIZER"

@@ -1,6 +1,7 @@
 #include "tests/support/process.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <netinet/in.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -82,6 +83,15 @@ Output RunShell(const std::string& command) {
   for (int c = 0; (c = std::fgetc(pipe)) != EOF;) text += static_cast<char>(c);
   const int status = pclose(pipe);
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, text};
+}
+
+Usage CurrentUsage() {
+  const auto entries = [](const char* folder) {
+    return std::distance(std::filesystem::directory_iterator(folder), {});
+  };
+  const auto heap = mallinfo2();
+  return {static_cast<int64_t>(heap.uordblks + heap.hblkhd),
+          entries("/proc/self/task"), entries("/proc/self/fd")};
 }
 
 TemporaryFolder::TemporaryFolder()

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
@@ -53,6 +54,14 @@ struct Output {
 };
 // Runs a shell command to its end, and gathers its standard output.
 Output RunShell(const std::string& command);
+
+// What this process is using.
+struct Usage {
+  int64_t heap_bytes;
+  int64_t threads;
+  int64_t descriptors;
+};
+Usage CurrentUsage();
 
 // A new folder, removed with this object.
 class TemporaryFolder {

@@ -130,8 +130,11 @@ class Server::Service final : public grpc::Service {
 };
 
 Server::Server(std::vector<Handler> script,
-               std::shared_ptr<grpc::ServerCredentials> credentials)
-    : script_(std::move(script)), credentials_(std::move(credentials)) {
+               std::shared_ptr<grpc::ServerCredentials> credentials,
+               const std::optional<std::string>& address)
+    : script_(std::move(script)),
+      credentials_(std::move(credentials)),
+      address_(address.value_or(port_.address())) {
   Start();
 }
 

@@ -80,7 +80,8 @@ class Server {
   // Each attempt runs the next handler, and the last one repeats.
   explicit Server(std::vector<Handler> script,
                   std::shared_ptr<grpc::ServerCredentials> credentials =
-                      grpc::InsecureServerCredentials());
+                      grpc::InsecureServerCredentials(),
+                  const std::optional<std::string>& address = std::nullopt);
   ~Server();
 
   // Drops every connection, and refuses new ones until Start.
@@ -89,7 +90,7 @@ class Server {
   // For long runs: visits() stays empty.
   void KeepNoVisits();
 
-  const std::string& address() const { return port_.address(); }
+  const std::string& address() const { return address_; }
   std::shared_ptr<grpc::Channel> Connect(
       const Options& options,
       const grpc::ChannelArguments& arguments = {}) const;
@@ -108,6 +109,7 @@ class Server {
   const std::vector<Handler> script_;
   const std::shared_ptr<grpc::ServerCredentials> credentials_;
   const ReservedPort port_;
+  const std::string address_;
   std::unique_ptr<Service> service_;
   std::unique_ptr<grpc::Server> server_;
 

@@ -1,0 +1,78 @@
+"""Runs the contenders in turn, each in its own process, and prints the ratios.
+
+A ratio is the median, over the rounds, of a contender's cost divided by built-in
+retry's in the same round.
+"""
+
+import argparse
+import json
+import pathlib
+import re
+import statistics
+from typing import NamedTuple
+
+import harness
+
+
+class Group(NamedTuple):
+    measure: str
+    contenders: list[str]
+    rounds: int
+
+
+GROUPS = {
+    "success": Group("cpu_time", ["bare", "idle", "ours", "ours-lean"], 21),
+    "timeout": Group("cpu_time", ["ours"], 21),
+    "fail-twice": Group("cpu_time", ["ours"], 11),
+    "throughput": Group("real_time", ["ours", "ours-watched", "preset"], 21),
+    "stream": Group("real_time", ["ours"], 5),
+}
+
+
+def compare(program: pathlib.Path, address: str, case: str, group: Group) -> None:
+    order = ["built-in", *group.contenders]
+    costs: dict[str, list[float]] = {contender: [] for contender in order}
+    for _ in range(group.rounds):
+        order.reverse()
+        for contender in order:
+            text = harness.output(
+                program,
+                contender,
+                address,
+                f"--benchmark_filter=^{case}/",
+                "--benchmark_format=json",
+            )
+            costs[contender].append(json.loads(text)["benchmarks"][0][group.measure])
+    base = costs["built-in"]
+    ratios = [
+        statistics.median(cost / other for cost, other in zip(costs[name], base))
+        for name in group.contenders
+    ]
+    harness.print_row(
+        [case, f"{statistics.median(base):.1f}", *(f"{r:.2f}" for r in ratios)]
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", type=pathlib.Path)
+    parser.add_argument("pattern", nargs="?", default="", help="which cases to run")
+    arguments = parser.parse_args()
+    program = arguments.programs / "calls_benchmark"
+    with harness.server(arguments.programs) as address:
+        listed = harness.output(program, "bare", address, "--benchmark_list_tests")
+        cases = [line.split("/iterations")[0] for line in listed.split()]
+        for name, group in GROUPS.items():
+            chosen = [
+                case
+                for case in cases
+                if case.startswith(name) and re.search(arguments.pattern, case)
+            ]
+            if chosen:
+                harness.print_header(group.measure, "built-in, µs", *group.contenders)
+            for case in chosen:
+                compare(program, address, case, group)
+
+
+if __name__ == "__main__":
+    main()

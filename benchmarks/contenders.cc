@@ -1,0 +1,72 @@
+#include "benchmarks/contenders.h"
+
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "grpc_retry/grpc_retry.h"
+#include "grpcpp/grpcpp.h"
+#include "tests/support/process.h"
+
+namespace grpc_retry::bench {
+namespace {
+
+namespace experimental = grpc::experimental;
+
+class Idle final : public experimental::Interceptor {
+  void Intercept(experimental::InterceptorBatchMethods* batch) override {
+    batch->Proceed();
+  }
+};
+
+class IdleFactory final
+    : public experimental::ClientInterceptorFactoryInterface {
+  experimental::Interceptor* CreateClientInterceptor(
+      experimental::ClientRpcInfo* /*info*/) override {
+    return new Idle;
+  }
+};
+
+}  // namespace
+
+std::string ServiceConfig(const std::string& first_delay,
+                          const std::string& longest_delay,
+                          const std::string& more) {
+  return absl::StrFormat(
+      R"({"methodConfig": [{%s "name": [{}], "retryPolicy": {"maxAttempts": 5,
+          "initialBackoff": "%s", "maxBackoff": "%s", "backoffMultiplier": 2,
+          "retryableStatusCodes": ["UNAVAILABLE"]}}]})",
+      more, first_delay, longest_delay);
+}
+
+std::shared_ptr<grpc::Channel> Connect(const std::string& contender,
+                                       const std::string& address,
+                                       const std::string& config) {
+  const auto credentials = grpc::InsecureChannelCredentials();
+  grpc::ChannelArguments arguments;
+  if (contender == "built-in") arguments.SetServiceConfigJSON(config);
+  if (contender == "built-in" || contender == "bare") {
+    return grpc::CreateCustomChannel(address, credentials, arguments);
+  }
+  if (contender == "idle") {
+    std::vector<
+        std::unique_ptr<experimental::ClientInterceptorFactoryInterface>>
+        factories;
+    factories.push_back(std::make_unique<IdleFactory>());
+    return experimental::CreateCustomChannelWithInterceptors(
+        address, credentials, arguments, std::move(factories));
+  }
+  Options options = ParseConfig(config).value();
+  if (contender == "ours-lean") {
+    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  } else if (contender == "ours-watched") {
+    options.SetBudget(Budget::Ratio(0.1, 10))
+        .AddObserver(std::make_shared<Counters>());
+  } else if (contender == "preset") {
+    options = RecommendedOptions();
+  } else {
+    test::Require(contender == "ours", "knowing the contender " + contender);
+  }
+  return CreateChannel(address, credentials, options, arguments);
+}
+
+}  // namespace grpc_retry::bench

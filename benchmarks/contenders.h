@@ -1,0 +1,45 @@
+// What is compared, and the server that it is compared on.
+#ifndef GRPC_RETRY_BENCHMARKS_CONTENDERS_H_
+#define GRPC_RETRY_BENCHMARKS_CONTENDERS_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "grpcpp/channel.h"
+
+namespace grpc_retry::bench {
+
+// What the server does with a unary call, by the request's number. For a
+// download that number is how many messages to send.
+enum Behaviour : int64_t {
+  kEcho,
+  kFailTwiceInThree,
+  kFailAlways,
+  kFailTwoPercent,
+  kTake1MsOrStall,   // 2% of attempts take 200 ms.
+  kTake10MsOrStall,  // Likewise.
+  kFixedCapacity,    // See server.cc.
+  kCountAttempts,    // Replies with the number since it was last asked.
+};
+
+// A service config: 5 attempts on UNAVAILABLE. `more` goes in its one entry.
+std::string ServiceConfig(const std::string& first_delay,
+                          const std::string& longest_delay,
+                          const std::string& more = "");
+
+// A channel of the named kind. Those that retry do so under `config`.
+//   bare          no retry policy
+//   idle          an interceptor that does nothing
+//   built-in      gRPC's own retry
+//   ours          this library
+//   ours-lean     the same, with gRPC's core retries off
+//   ours-watched  the same as ours, with a budget and counters
+//   preset        RecommendedOptions(), whatever `config` says
+std::shared_ptr<grpc::Channel> Connect(const std::string& contender,
+                                       const std::string& address,
+                                       const std::string& config);
+
+}  // namespace grpc_retry::bench
+
+#endif  // GRPC_RETRY_BENCHMARKS_CONTENDERS_H_

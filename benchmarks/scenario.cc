@@ -1,0 +1,238 @@
+// Puts one contender through one situation. scenarios.py reads what it prints.
+//
+//   scenario NAME CONTENDER ADDRESS
+//
+// A "call" line gives its start and its latency in seconds, and 1 for success.
+// Every other line is a name and a number.
+#include <algorithm>
+#include <functional>
+#include <future>
+#include <iostream>
+#include <list>
+#include <map>
+
+#include "absl/time/clock.h"
+#include "benchmarks/contenders.h"
+#include "benchmarks/drivers.h"
+#include "examples/etcd/local_etcd.h"
+#include "grpc_retry/grpc_retry.h"
+#include "grpcpp/generic/generic_stub.h"
+
+namespace grpc_retry::bench {
+namespace {
+
+using absl::Seconds;
+using Channel = std::shared_ptr<grpc::Channel>;
+
+// Calls that start at an even rate, however the earlier ones are doing.
+struct Phase {
+  absl::Duration time;
+  int calls_per_second;
+  std::string request;
+};
+
+std::string Request(int64_t behaviour) {
+  echo::Note note;
+  note.set_number(behaviour);
+  note.set_text(std::string(100, 'x'));
+  return note.SerializeAsString();
+}
+
+// Unary calls on a completion queue.
+class Load {
+ public:
+  explicit Load(const Channel& channel, std::string method = "/echo.Echo/Unary")
+      : stub_(channel), method_(std::move(method)) {}
+
+  void Start(const std::string& request, absl::Duration timeout) {
+    Call& call = calls_.emplace_back();
+    call.context.set_deadline(absl::ToChronoTime(call.start + timeout));
+    const grpc::Slice slice(request);
+    const auto reader =
+        stub_.PrepareUnaryCall(&call.context, method_, {&slice, 1}, &queue_);
+    reader->StartCall();
+    reader->Finish(&call.reply, &call.status, &call);
+    ++running_;
+  }
+
+  // Handles the calls that end before `time`.
+  void PollUntil(absl::Time time) {
+    void* tag = nullptr;  // gRPC's type for it.
+    bool ok = false;
+    while (running_ > 0 &&
+           queue_.AsyncNext(&tag, &ok, absl::ToChronoTime(time)) ==
+               grpc::CompletionQueue::GOT_EVENT) {
+      static_cast<Call*>(tag)->end = absl::Now();
+      --running_;
+    }
+    if (time != absl::InfiniteFuture()) absl::SleepFor(time - absl::Now());
+  }
+
+  void Run(const std::vector<Phase>& phases, absl::Time start = absl::Now()) {
+    absl::Time next = start;
+    for (const Phase& phase : phases) {
+      for (const absl::Time end = next + phase.time; next < end;) {
+        Start(phase.request, Seconds(10));
+        PollUntil(next += Seconds(1) / phase.calls_per_second);
+      }
+    }
+    PollUntil(absl::InfiniteFuture());
+    for (const Call& call : calls_) {
+      std::cout << "call," << absl::ToDoubleSeconds(call.start - start) << ","
+                << absl::ToDoubleSeconds(call.end - call.start) << ","
+                << call.status.ok() << "\n";
+    }
+  }
+
+  int running() const { return running_; }
+
+ private:
+  struct Call {
+    grpc::ClientContext context;
+    grpc::ByteBuffer reply;
+    grpc::Status status;
+    absl::Time start = absl::Now();
+    absl::Time end;
+  };
+
+  grpc::GenericStub stub_;
+  const std::string method_;
+  grpc::CompletionQueue queue_;
+  std::list<Call> calls_;
+  int running_ = 0;
+};
+
+// The attempts that the server has seen since this was last asked.
+int64_t TakeAttempts(const std::string& address) {
+  grpc::ClientContext context;
+  echo::Note note;
+  note.set_number(kCountAttempts);
+  echo::Note reply;
+  test::Require(echo::Echo::Stub(Connect("bare", address, ""))
+                    .Unary(&context, note, &reply)
+                    .ok(),
+                "counting attempts");
+  return reply.number();
+}
+
+std::string ConfigFor(const std::string& contender) {
+  const auto hedging = [](const std::string& delay) {
+    return R"({"methodConfig": [{"name": [{}], "hedgingPolicy":
+               {"maxAttempts": 2, )" +
+           delay + "}}]}";
+  };
+  if (contender == "hedged") return hedging(R"("hedgingDelay": "5ms")");
+  if (contender == "adaptive") return hedging(R"("maxExtraLoad": 0.05)");
+  return ServiceConfig("0.1s", "5s");
+}
+
+Channel Connected(const std::string& contender, const std::string& address,
+                  const std::string& config) {
+  const bool hedges = contender == "hedged" || contender == "adaptive";
+  Channel channel = Connect(hedges ? "ours" : contender, address, config);
+  test::Require(
+      channel->WaitForConnected(absl::ToChronoTime(absl::Now() + Seconds(10))),
+      "connecting");
+  return channel;
+}
+
+void RestartEtcd(const std::string& contender) {
+  test::LocalEtcd etcd;
+  Load load(Connected(contender, etcd.address(), ConfigFor(contender)),
+            "/etcdserverpb.KV/Range");
+  etcdserverpb::RangeRequest request;
+  request.set_key("key");
+  const absl::Time start = absl::Now();
+  const auto reads = std::async(std::launch::async, [&] {
+    load.Run({{Seconds(12), 50, request.SerializeAsString()}}, start);
+  });
+  absl::SleepFor(Seconds(1));
+  etcd.Kill();
+  absl::SleepFor(Seconds(4));
+  etcd.Start();
+  const absl::Duration ready = absl::Now() - start;
+  reads.wait();
+  std::cout << "ready," << absl::ToDoubleSeconds(ready) << "\n";
+}
+
+[[noreturn]] void HoldCallsInBackoff(const std::string& contender,
+                                     const std::string& address) {
+  // Built-in retry on 1.51 draws its first delay from 0 up, so these are long.
+  Load load(Connected(contender, address, ServiceConfig("900000s", "900000s")));
+  const auto add = [&](int calls) {
+    for (int64_t failed = 0; failed < calls;) {
+      for (int i = 0; i < 100; ++i) {
+        load.Start(Request(kFailAlways), absl::Hours(1000));
+      }
+      for (const int64_t goal = failed + 100; failed < goal;) {
+        load.PollUntil(absl::Now() + absl::Milliseconds(2));
+        failed += TakeAttempts(address);
+      }
+    }
+    load.PollUntil(absl::Now() + Seconds(1));
+    return test::CurrentUsage();
+  };
+  const test::Usage before = add(100);
+  const test::Usage after = add(100'000);
+  test::Require(load.running() == 100'100, "every call is still waiting");
+  std::cout << "bytes_per_call,"
+            << (after.heap_bytes - before.heap_bytes) / 100'000
+            << "\nthreads_added," << after.threads - before.threads
+            << std::endl;
+  std::_Exit(0);
+}
+
+// The most heap in each half of a stream of a million messages.
+void WatchStreamMemory(Kind kind, const Channel& channel) {
+  echo::Note note;
+  note.set_text(std::string(100, 'x'));
+  note.set_number(1'000'000);
+  const auto stream = std::async(std::launch::async, [&] {
+    RunStreams(kind, Api::kBlocking, channel, note, 1);
+  });
+  std::vector<int64_t> heap;
+  while (stream.wait_for(std::chrono::milliseconds(20)) !=
+         std::future_status::ready) {
+    heap.push_back(test::CurrentUsage().heap_bytes);
+  }
+  const auto middle = heap.begin() + static_cast<int64_t>(heap.size() / 2);
+  std::cout << "first_half," << *std::max_element(heap.begin(), middle)
+            << "\nsecond_half," << *std::max_element(middle, heap.end())
+            << "\n";
+}
+
+void Run(const std::string& name, const std::string& contender,
+         const std::string& address) {
+  if (name == "etcd") return RestartEtcd(contender);
+  TakeAttempts(address);
+  if (name == "backoff-memory") HoldCallsInBackoff(contender, address);
+  const Channel channel = Connected(contender, address, ConfigFor(contender));
+  if (name == "download-memory")
+    return WatchStreamMemory(Kind::kDownload, channel);
+  if (name == "upload-memory") return WatchStreamMemory(Kind::kUpload, channel);
+
+  const std::string queued = Request(kFixedCapacity);
+  const std::map<std::string, std::vector<Phase>> loads = {
+      {"stalls", {{Seconds(10), 1000, Request(kTake1MsOrStall)}}},
+      {"shift",
+       {{Seconds(4), 1000, Request(kTake1MsOrStall)},
+        {Seconds(4), 1000, Request(kTake10MsOrStall)},
+        {Seconds(4), 1000, Request(kTake1MsOrStall)}}},
+      {"outage", {{Seconds(10), 1000, Request(kFailAlways)}}},
+      {"flaky", {{Seconds(10), 1000, Request(kFailTwoPercent)}}},
+      {"spike",
+       {{Seconds(3), 350, queued},
+        {Seconds(2), 1000, queued},
+        {Seconds(10), 350, queued}}}};
+  test::Require(loads.count(name) > 0, "knowing the scenario " + name);
+  Load(channel).Run(loads.at(name));
+  std::cout << "attempts," << TakeAttempts(address) << "\n";
+}
+
+}  // namespace
+}  // namespace grpc_retry::bench
+
+int main(int argc, char** argv) {
+  grpc_retry::test::Require(argc == 4, "scenario NAME CONTENDER ADDRESS");
+  grpc_retry::bench::Run(argv[1], argv[2], argv[3]);
+}

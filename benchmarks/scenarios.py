@@ -1,0 +1,122 @@
+"""Puts the contenders through slow and failing servers; prints and plots it."""
+
+import csv
+import pathlib
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+import harness
+import plots
+
+PROGRAMS, PLOTS = (pathlib.Path(word) for word in sys.argv[1:3])
+
+
+class Call(NamedTuple):
+    start: float
+    latency: float
+    ok: bool
+
+
+class Run(NamedTuple):
+    calls: list[Call]
+    facts: dict[str, float]
+
+    def load(self) -> str:
+        return f"{self.facts['attempts'] / len(self.calls):.3f}"
+
+
+def run(scenario: str, *contenders: str) -> dict[str, Run]:
+    runs = {contender: Run([], {}) for contender in contenders}
+    for contender, result in runs.items():
+        with harness.server(PROGRAMS) as address:
+            text = harness.output(PROGRAMS / "scenario", scenario, contender, address)
+        for name, *values in csv.reader(text.splitlines()):
+            if name == "call":
+                start, latency, ok = map(float, values)
+                result.calls.append(Call(start, latency, ok == 1))
+            else:
+                result.facts[name] = float(values[0])
+    return runs
+
+
+def milliseconds(calls: list[Call], percentile: float) -> float:
+    order = sorted(call.latency for call in calls)
+    return 1000 * order[int(len(order) * percentile / 100)]
+
+
+def percent_ok(calls: list[Call]) -> float:
+    return 100 * sum(call.ok for call in calls) / len(calls)
+
+
+def plot_over_time(
+    name: str, runs: dict[str, Run], label: str, value: Callable[[list[Call]], float]
+) -> None:
+    figure = Figure(figsize=(7, 3))
+    axes = figure.subplots()
+    for contender, result in runs.items():
+        halves: dict[float, list[Call]] = {}
+        for call in result.calls:
+            halves.setdefault(call.start // 0.5 / 2 + 0.25, []).append(call)
+        full = {time: calls for time, calls in halves.items() if len(calls) > 10}
+        axes.plot(list(full), [value(calls) for calls in full.values()], label=contender)
+    axes.set(xlabel="Start of the call, seconds", ylabel=label)
+    axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    plots.save(figure, PLOTS, name)
+
+
+def hedging() -> None:
+    figure = Figure(figsize=(7, 3))
+    axes = figure.subplots()
+    harness.print_header("stalls", "p50, ms", "p99, ms", "attempts a call")
+    for name, result in run("stalls", "built-in", "hedged", "adaptive").items():
+        p50, p99 = (f"{milliseconds(result.calls, p):.1f}" for p in (50, 99))
+        harness.print_row([name, p50, p99, result.load()])
+        steps = [90 + tenth / 10 for tenth in range(100)]
+        axes.plot(steps, [milliseconds(result.calls, p) for p in steps], label=name)
+    axes.set(xlabel="Percentile", ylabel="Latency, ms")
+    axes.legend(frameon=False)
+    plots.save(figure, PLOTS, "hedging")
+
+    runs = run("shift", "built-in", "hedged", "adaptive")
+    harness.print_header("shift", "p99 from 6 s to 8 s, ms", "attempts a call")
+    for name, result in runs.items():
+        settled = [call for call in result.calls if 6 <= call.start < 8]
+        harness.print_row([name, f"{milliseconds(settled, 99):.1f}", result.load()])
+    plot_over_time("shift", runs, "p99, ms", lambda calls: milliseconds(calls, 99))
+
+
+def restart() -> None:
+    runs = run("etcd", "built-in", "preset")
+    harness.print_header("etcd", "reads", "failed", "first success after ready, s")
+    for name, (calls, facts) in runs.items():
+        ends = (c.start + c.latency for c in calls if c.ok and c.start > 1.5)
+        wait = min(ends, default=float("inf")) - facts["ready"]
+        failed = sum(not call.ok for call in calls)
+        harness.print_row([name, len(calls), failed, f"{wait:.2f}"])
+    plot_over_time("restart", runs, "Reads that succeed, %", percent_ok)
+
+
+def overload() -> None:
+    harness.print_header("scenario", "contender", "successes, %", "attempts a call")
+    for scenario in ("outage", "flaky", "spike"):
+        runs = run(scenario, "built-in", "preset")
+        for name, result in runs.items():
+            share = f"{percent_ok(result.calls):.2f}"
+            harness.print_row([scenario, name, share, result.load()])
+    plot_over_time("spike", runs, "Calls that succeed, %", percent_ok)
+
+
+def memory() -> None:
+    harness.print_header("scenario", "contender", "figures")
+    for scenario in ("backoff-memory", "download-memory", "upload-memory"):
+        for name, result in run(scenario, "built-in", "ours").items():
+            harness.print_row([scenario, name, result.facts])
+
+
+if __name__ == "__main__":
+    for part in (hedging, restart, overload, memory):
+        if part.__name__ in sys.argv[3:] or not sys.argv[3:]:
+            part()

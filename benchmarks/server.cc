@@ -1,0 +1,109 @@
+// The benchmarks' server. It prints its address, and serves until killed.
+#include <algorithm>
+#include <atomic>
+#include <iostream>
+#include <mutex>
+#include <random>
+
+#include "absl/time/clock.h"
+#include "benchmarks/contenders.h"
+#include "grpcpp/grpcpp.h"
+#include "tests/support/echo.grpc.pb.h"
+
+namespace grpc_retry::bench {
+namespace {
+
+using absl::Milliseconds;
+using echo::Note;
+
+grpc::Status FailIf(bool fail) {
+  return fail ? grpc::Status(grpc::UNAVAILABLE, "failed") : grpc::Status::OK;
+}
+
+class Service final : public echo::Echo::Service {
+  grpc::Status Unary(grpc::ServerContext* /*context*/, const Note* request,
+                     Note* reply) override {
+    const int64_t attempt = ++attempts_;
+    switch (request->number()) {
+      case kFailTwiceInThree:
+        return FailIf(attempt % 3 != 0);
+      case kFailAlways:
+        return FailIf(true);
+      case kFailTwoPercent:
+        return FailIf(TwoInAHundred());
+      case kTake1MsOrStall:
+      case kTake10MsOrStall: {
+        const int usual = request->number() == kTake1MsOrStall ? 1 : 10;
+        absl::SleepFor(Milliseconds(TwoInAHundred() ? 200 : usual));
+        return grpc::Status::OK;
+      }
+      case kFixedCapacity:
+        return QueueForTheWorker();
+      case kCountAttempts:
+        reply->set_number(attempts_.exchange(0) - 1);
+        return grpc::Status::OK;
+      default:
+        *reply = *request;
+        return grpc::Status::OK;
+    }
+  }
+
+  grpc::Status Download(grpc::ServerContext* /*context*/, const Note* request,
+                        grpc::ServerWriter<Note>* writer) override {
+    for (int64_t i = 0; i < request->number() && writer->Write(*request); ++i) {
+    }
+    return grpc::Status::OK;
+  }
+
+  grpc::Status Upload(grpc::ServerContext* /*context*/,
+                      grpc::ServerReader<Note>* reader, Note* reply) override {
+    for (Note note; reader->Read(&note);)
+      reply->set_number(reply->number() + 1);
+    return grpc::Status::OK;
+  }
+
+  grpc::Status Chat(grpc::ServerContext* /*context*/,
+                    grpc::ServerReaderWriter<Note, Note>* stream) override {
+    for (Note note; stream->Read(&note);) stream->Write(note);
+    return grpc::Status::OK;
+  }
+
+  bool TwoInAHundred() {
+    const std::lock_guard lock(mu_);
+    return random_() % 50 == 0;
+  }
+
+  // One worker does 500 attempts a second, in order. One that has waited over
+  // 100 ms fails, though its work was done. Past 300 ms the queue is full.
+  grpc::Status QueueForTheWorker() {
+    std::unique_lock lock(mu_);
+    const absl::Time now = absl::Now();
+    const absl::Duration wait = std::max(free_at_, now) - now;
+    if (wait > Milliseconds(300)) return FailIf(true);
+    free_at_ = now + wait + Milliseconds(2);
+    lock.unlock();
+    absl::SleepFor(wait + Milliseconds(2));
+    return FailIf(wait > Milliseconds(100));
+  }
+
+  std::atomic<int64_t> attempts_{0};
+  std::mutex mu_;  // Guards the rest.
+  std::mt19937 random_{1};
+  absl::Time free_at_;
+};
+
+}  // namespace
+}  // namespace grpc_retry::bench
+
+int main() {
+  grpc_retry::bench::Service service;
+  int port = 0;
+  grpc::ServerBuilder builder;
+  builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(),
+                           &port);
+  // Otherwise it starts and ends a thread for almost every call.
+  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 8);
+  const auto server = builder.RegisterService(&service).BuildAndStart();
+  std::cout << "127.0.0.1:" << port << std::endl;
+  server->Wait();
+}

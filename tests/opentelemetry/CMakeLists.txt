@@ -1,0 +1,6 @@
+# Built only where the SDK is installed, as scripts/release arranges.
+find_package(opentelemetry-cpp CONFIG QUIET)
+if(opentelemetry-cpp_FOUND)
+  grpc_retry_tests(opentelemetry_test grpc_retry::opentelemetry
+                   opentelemetry-cpp::metrics test_support)
+endif()
