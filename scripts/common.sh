@@ -99,3 +99,5 @@ build() { ninja -C "$1" -j "$(nproc)" --quiet "${@:2}" >&2; }
 sanitizers="-g1 -fsanitize=address,undefined -fno-sanitize-recover=all \
 -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute \
 -U__SANITIZE_ADDRESS__ -DNDEBUG_SANITIZER"
+# An installed Protobuf fills its containers without telling the sanitizer.
+export ASAN_OPTIONS=detect_container_overflow=0

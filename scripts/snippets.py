@@ -14,6 +14,7 @@ PRELUDE = """
 #include "grpc_retry/testkit/mock_retrier.h"
 #include "grpc_retry/testkit/scripted_server.h"
 #include "grpcpp/grpcpp.h"
+#include "gtest/gtest.h"
 #include "tests/support/echo.grpc.pb.h"
 using namespace grpc_retry;
 struct Request { void set_offset(int64_t); };

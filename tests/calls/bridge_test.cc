@@ -3,6 +3,7 @@
 #include <functional>
 #include <mutex>
 
+#include "grpcpp/generic/generic_stub.h"
 #include "tests/calls/common.h"
 
 namespace grpc_retry::test {
@@ -251,6 +252,54 @@ TEST(Threads, CallsInBackoffHoldNone) {
   EXPECT_LT(threads(), before + 100);  // gRPC's own pools may grow.
   for (Pending& call : calls) call.context.TryCancel();
   Await([&] { return cancelled == 1000; }, "the cancels");
+}
+
+TEST(Interceptors, EarlierOnesSeeAStreamsMetadataOnce) {
+  Server server({Answer()});
+  for (const Api api : kApis) {
+    std::atomic<int> shown{0};
+    auto spy = std::make_unique<Spy>([&](Ops& ops) {
+      if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_INITIAL_METADATA))
+        ++shown;
+    });
+    const ChannelPtr channel = ConnectThrough(
+        server, std::move(spy), NewInterceptorFactory(MaxTries(2)));
+    grpc::ClientContext context;
+    RunStream(Kind::kUpload, api, channel, context, {"a", "b", "c"});
+    EXPECT_EQ(shown, 1) << api;
+  }
+}
+
+TEST_P(Chain, LaterOneMayBlockOnACallThatIsRetried) {
+  Server tokens({Answer(), Fail(), Answer()});
+  const ChannelPtr token_channel = tokens.Connect(MaxTries(2));
+  auto fetch = std::make_unique<Spy>([&](Ops& ops) {
+    if (!ops.QueryInterceptionHookPoint(Hook::PRE_SEND_INITIAL_METADATA))
+      return;
+    EXPECT_TRUE(CallUnary(token_channel).status.ok());
+  });
+  Server server({Fail(), Answer()});
+  EXPECT_EQ(Call(ConnectThrough(server, NewInterceptorFactory(MaxTries(2)),
+                                std::move(fetch)))
+                .reply,
+            "hi");
+  EXPECT_EQ(tokens.attempts(), 3);
+}
+
+TEST(GenericStub, RequestWithNoBytesIsRetried) {
+  Server server({Fail(), Answer()});
+  Queue queue;
+  grpc::ClientContext context;
+  const auto call =
+      grpc::GenericStub(server.Connect(MaxTries(2)))
+          .PrepareUnaryCall(&context, "/echo.Echo/Unary", {}, queue.get());
+  call->StartCall();
+  grpc::ByteBuffer reply;
+  grpc::Status status;
+  call->Finish(&reply, &status, &queue);
+  queue.Next();
+  EXPECT_TRUE(status.ok());
+  EXPECT_THAT(server.visits().at(1).messages, IsEmpty());
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ TEST(Record, PrintsALineForEachAttemptAndTheEnd) {
   record.summary->duration = Milliseconds(103);
   EXPECT_EQ(
       Print(record),
-      "attempt 1 at 0 took 1.23ms: UNAVAILABLE \"a\\nb\\x1b[2J\", retrying "
+      "attempt 1 at 0s took 1.23ms: UNAVAILABLE \"a\\nb\\x1b[2J\", retrying "
       "in 100ms\n"
       "attempt 2 (hedge) at 101ms took 2ms: OK\n"
       "OK after 2 attempts in 103ms (succeeded)\n");

@@ -124,5 +124,36 @@ TEST(ResumingAChat, SecondRequestTurnsItOff) {
   EXPECT_EQ(ReasonIn(scope), StopReason::kCommitted);
 }
 
+TEST(ResumingADownload, SlowReaderDoesNotTimeTheNextAttemptOut) {
+  // The first attempt fills the window. The next could answer, but is not read.
+  Server server({[](Exchange& exchange) {
+    const int64_t first = exchange.Read().value().number();
+    exchange.Write(first == 0 ? std::string(1 << 20, 'x') : "last");
+    return first == 0 ? grpc::Status(grpc::UNAVAILABLE, "")
+                      : exchange.AwaitCancel();
+  }});
+  Rule rule = Resumed(Constant(absl::ZeroDuration()));
+  rule.attempt_timeout = Milliseconds(200);
+  const auto watcher = std::make_shared<Watcher>();
+  const ChannelPtr channel = server.Connect(Options(rule).AddObserver(watcher));
+  grpc::ClientContext context;
+  const CallScope scope(context);
+  const auto stream = Open(Kind::kDownload, Api::kBlocking, channel, context);
+  const auto last_code = [&] {
+    return scope.record().attempts.back().status.error_code();
+  };
+  watcher->AwaitAttempts(1);
+  Await([&] { return last_code() == grpc::UNAVAILABLE; }, "the break");
+
+  // Two timeouts of another call are this test's clock.
+  Server stalled({Stall()});
+  rule.policy = MaxTries(2);
+  CallUnary(stalled.Connect(rule));
+  EXPECT_EQ(last_code(), grpc::UNAVAILABLE);
+  Note note;
+  EXPECT_TRUE(stream->Read(note) && stream->Read(note));
+  EXPECT_EQ(note.text(), "last");
+}
+
 }  // namespace
 }  // namespace grpc_retry::test

@@ -292,5 +292,56 @@ TEST(Chat, EveryRoundTripCompletesAfterARetry) {
   }
 }
 
+TEST(Chat, PlainWriteIsFlushedThoughABufferedOneFollows) {
+  std::atomic<bool> written{false};
+  Server server({[&](Exchange&) {
+                   Await([&] { return written.load(); }, "both writes");
+                   return grpc::Status(grpc::UNAVAILABLE, "");
+                 },
+                 [](Exchange& exchange) {
+                   exchange.Write(exchange.Read().value().text());
+                   return grpc::Status::OK;
+                 }});
+  grpc::ClientContext context;
+  const auto stream =
+      echo::Echo::Stub(server.Connect(MaxTries(2))).Chat(&context);
+  stream->Write(MakeNote("a"));
+  stream->Write(MakeNote("b"), grpc::WriteOptions().set_buffer_hint());
+  written = true;
+  echo::Note reply;
+  ASSERT_TRUE(stream->Read(&reply));
+  EXPECT_EQ(reply.text(), "a");
+}
+
+TEST(Chat, FinishDoesNotOvertakeAReadThatHasEnded) {
+  Server server({Stall()});
+  const auto watcher = std::make_shared<Watcher>();
+  const ChannelPtr channel =
+      server.Connect(Options(MaxTries(2)).AddObserver(watcher));
+  for (int round = 1; round <= 20; ++round) {
+    Queue queue;
+    grpc::ClientContext context;
+    const auto stream =
+        echo::Echo::Stub(channel).AsyncChat(&context, queue.get(), &queue);
+    queue.Next();
+    echo::Note reply;
+    stream->Read(&reply, &queue);
+    context.TryCancel();
+    Await([&] { return watcher->calls == round; }, "the call to end");
+    grpc::Status status;
+    stream->Finish(&status, &queue);
+    EXPECT_FALSE(queue.Next());  // The read.
+    EXPECT_TRUE(queue.Next());
+  }
+}
+
+TEST_P(Writing, WriteAfterACancelFails) {
+  Server server({Stall()});
+  const auto stream = Start(server.Connect(MaxTries(2)));
+  context_.TryCancel();
+  EXPECT_FALSE(stream->Write(MakeNote("a")));
+  EXPECT_EQ(stream->Finish().code(), grpc::CANCELLED);
+}
+
 }  // namespace
 }  // namespace grpc_retry::test

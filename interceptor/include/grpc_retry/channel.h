@@ -35,7 +35,8 @@ std::shared_ptr<grpc::Channel> CreateChannel(
 
 // For a channel that has other interceptors too. Those before this one see each
 // call once, with typed messages. Those after it see each attempt, with bytes
-// in place of typed messages. Use a factory for one channel only.
+// in place of typed messages. Both may run on shared threads, where
+// blocking holds up other calls. Use a factory for one channel only.
 std::unique_ptr<grpc::experimental::ClientInterceptorFactoryInterface>
 NewInterceptorFactory(Options options);
 std::unique_ptr<grpc::experimental::ClientInterceptorFactoryInterface>

@@ -15,8 +15,12 @@ void PointAt(const Metadata& metadata,
 
 // Parsing and earlier interceptors are left to the caller's own thread, if it
 // has one and this is not it. Otherwise a trip through its queue is saved.
-void Succeed(Ops& ops) {
-  if (starting == &ops || UsesCallbackApi(ops)) return CompleteHere(ops, true);
+// A status never saves it, since it would overtake batches that are on theirs.
+void Succeed(const Batch& batch) {
+  Ops& ops = *batch.ops;
+  if (UsesCallbackApi(ops) || (starting == &ops && !batch.wants_status)) {
+    return CompleteHere(ops, true);
+  }
   ops.Proceed();
 }
 
@@ -55,12 +59,12 @@ void ContextCaller::Deliver(const Batch& batch, const Answer& answer) {
   }
   if (batch.wants_message || batch.wants_status ||
       HeadersAreOk(ops, answer.headers->kind)) {
-    return Succeed(ops);
+    return Succeed(batch);
   }
   CompleteHere(ops, false);
 }
 
-void ContextCaller::ConfirmWrite(const Batch& batch) { Succeed(*batch.ops); }
+void ContextCaller::ConfirmWrite(const Batch& batch) { Succeed(batch); }
 
 void ContextCaller::FailWrite(const Batch& batch) {
   CompleteHere(*batch.ops, false);

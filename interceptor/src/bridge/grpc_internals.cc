@@ -17,6 +17,7 @@ using Context = grpc::ClientContext;
 using InterceptedChannel = grpc::internal::InterceptedChannel;
 using TypedReceiveOp = grpc::internal::CallOpRecvMessage<grpc::ByteBuffer>;
 using UntypedReceiveOp = grpc::internal::CallOpGenericRecvMessage;
+using MetadataOp = grpc::internal::CallOpSendInitialMetadata;
 using SendOp = grpc::internal::CallOpSendMessage;
 
 // C++ checks no access in an explicit instantiation, so one may name a private
@@ -44,6 +45,8 @@ GRPC_RETRY_OPEN(UntypedFlag, UntypedReceiveOp::hijacked_recv_message_failed_);
 GRPC_RETRY_OPEN(UntypedBuffer, UntypedReceiveOp::recv_buf_);
 GRPC_RETRY_OPEN(SendOpFlag, SendOp::failed_send_);
 GRPC_RETRY_OPEN(SendOpOptions, SendOp::write_options_);
+GRPC_RETRY_OPEN(MetadataDue, MetadataOp::send_);
+GRPC_RETRY_OPEN(MetadataMap, MetadataOp::metadata_map_);
 GRPC_RETRY_OPEN(CallsCore, grpc::internal::Call::call_);
 GRPC_RETRY_OPEN(Authority, Context::authority_);
 GRPC_RETRY_OPEN(WaitForReady, Context::wait_for_ready_);
@@ -127,6 +130,14 @@ void TurnAround(Ops& ops, const ReceiveSlot& slot) {
 }
 
 void ShowHook(Ops& ops, Hook hook) { Impl(ops).AddInterceptionHookPoint(hook); }
+
+void MarkMetadataSent(Ops& ops) {
+  // gRPC puts this operation right after the interface, in any batch with it.
+  MetadataOp& op = *reinterpret_cast<MetadataOp*>(Get<OpSet>(Impl(ops)) + 1);
+  if (Get<MetadataMap>(op) == ops.GetSendInitialMetadata()) {
+    Get<MetadataDue>(op) = false;
+  }
+}
 
 grpc::WriteOptions WriteOptionsOf(Ops& ops) {
   return Beside<grpc::WriteOptions>(

@@ -50,6 +50,8 @@ void TurnAround(Ops& ops, const ReceiveSlot& slot);
 // Shows a hook to the interceptors that have yet to see the batch.
 void ShowHook(Ops& ops, Hook hook);
 
+// Keeps a hijacked batch from offering its metadata again when it is reused.
+void MarkMetadataSent(Ops& ops);
 grpc::WriteOptions WriteOptionsOf(Ops& ops);
 bool UsesCallbackApi(Ops& ops);
 // Completes a hijacked batch on this thread, with any `ok`. Proceed would go

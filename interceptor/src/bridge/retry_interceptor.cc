@@ -141,11 +141,14 @@ void RetryInterceptor::Hijack(Ops& ops) {
   const bool streams_requests =
       shape == Shape::kClientStream || shape == Shape::kBidiStream;
   Outbox::Write write = TakeWrite(ops);
-  // A stream's first batch may lack the metadata, and a reused one repeats it.
+  // A stream's first batch may lack the metadata.
   std::optional<Opening> opening;
   if (Has(ops, Hook::PRE_SEND_INITIAL_METADATA) && !opened_.exchange(true)) {
     opening = {OutgoingMetadata(ops), context().credentials(), {}};
-    if (!streams_requests) opening->request = *std::move(write.message);
+    if (!streams_requests && write.message) {
+      opening->request = *std::move(write.message);
+    }
+    MarkMetadataSent(ops);
   }
 
   // Either one shows the batch's receiving hooks, and comes straight back.

@@ -1,6 +1,7 @@
 #include "interceptor/src/call/attempt.h"
 
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 
@@ -27,6 +28,7 @@ Attempt::Attempt(const Setup& setup)
       origin_(setup.origin),
       ticket_(setup.ticket),
       lease_(setup.loop),
+      time_allowed_(setup.timeout),
       timeout_(setup.loop) {
   origin_.Configure(context_);
   context_.set_deadline(absl::ToChronoTime(setup.deadline));
@@ -43,7 +45,14 @@ Attempt::Attempt(const Setup& setup)
       context_.AddMetadata(key, absl::StrCat(ticket_.number - 1));
     }
   }
-  timeout_.Set(setup.timeout, [this] { Stop(Fate::kTimedOut); });
+}
+
+void Attempt::StartTimeout() {
+  if (fate_ != Fate::kRunning || time_allowed_ == absl::InfiniteDuration()) {
+    return;
+  }
+  timeout_.Set(std::exchange(time_allowed_, absl::InfiniteDuration()),
+               [this] { Stop(Fate::kTimedOut); });
 }
 
 Headers Attempt::CopyHeaders() {

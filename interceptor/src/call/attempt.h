@@ -65,6 +65,8 @@ class Attempt {
  protected:
   explicit Attempt(const Setup& setup);
 
+  // Call it once the attempt is able to receive a message.
+  void StartTimeout();
   void ReceiveHeaders(bool ok);
   bool ReceiveMessage(grpc::ByteBuffer& message);
   // Destroys this.
@@ -80,6 +82,7 @@ class Attempt {
   Origin& origin_;
   const Ticket ticket_;
   const EventLoop::Lease lease_;
+  absl::Duration time_allowed_;  // Infinite once the timeout has started.
   EventLoop::Timer timeout_;
   Fate fate_ = Fate::kRunning;
   Headers::Kind headers_ = Headers::Kind::kFailed;

@@ -101,6 +101,7 @@ void Call::Receive(const Batch& batch) {
 }
 
 void Call::Send(const Batch& batch, Outbox::Write write) {
+  if (cancelled_ && write.message) return batch.caller->FailWrite(batch);
   outbox_->Submit(batch, std::move(write));
 }
 
@@ -271,12 +272,11 @@ void Call::Conclude(Reply reply, StopReason reason) {
   reply_ = std::make_unique<Reply>(std::move(reply));
   stop_reason_ = reason;
   runway_.Cancel();
-  hedger_.reset();
+  if (hedger_ != nullptr) hedger_->Disarm();
   for (const auto& attempt : attempts_) attempt->Dismiss();
   if (outbox_ != nullptr) outbox_->Finish(reply_->status);
 }
 
-// May destroy this.
 void Call::FinishIfIdle() {
   if (state_ == State::kDelivering) {
     if (!inbox_.CheckDrained()) return OnHeld();
@@ -287,7 +287,8 @@ void Call::FinishIfIdle() {
   if (parent_watch_ != nullptr) return parent_watch_->Cancel();
   if (!attempts_.empty()) return;
 
-  const std::shared_ptr<Call> self = std::move(self_);
+  // The frames above this one may still use the call.
+  loop_.Post([self = std::move(self_)] {});
   state_ = State::kDone;
   origin_.reset();
   resumption_.reset();

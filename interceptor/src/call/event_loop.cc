@@ -14,6 +14,9 @@ namespace {
 constexpr size_t kMostLoops = 8;
 // A loop with this many attempts in flight is busy.
 constexpr int kBusy = 16;
+constexpr int kDeepestHelper = 3;
+
+thread_local EventLoop* current = nullptr;
 
 gpr_timespec After(std::chrono::nanoseconds delay) {
   return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
@@ -23,21 +26,31 @@ gpr_timespec After(std::chrono::nanoseconds delay) {
 }  // namespace
 
 EventLoop& EventLoop::Pick() {
+  if (current != nullptr) return current->Helper();
   static const size_t count =
       std::clamp<size_t>(std::thread::hardware_concurrency(), 1, kMostLoops);
   static std::array<std::once_flag, kMostLoops> started;
   static std::array<EventLoop*, kMostLoops> loops;
   size_t best = 0;
   for (size_t i = 0; i < count; ++i) {
-    std::call_once(started[i], [i] { loops[i] = new EventLoop; });
+    std::call_once(started[i], [i] { loops[i] = new EventLoop(0); });
     if (loops[i]->leases_ < kBusy) return *loops[i];
     if (loops[i]->leases_ < loops[best]->leases_) best = i;
   }
   return *loops[best];
 }
 
-EventLoop::EventLoop() {
+EventLoop::EventLoop(int depth) : depth_(depth) {
   std::thread([this] { Run(); }).detach();
+}
+
+// Another interceptor, running on this loop, may be blocked on the new call, as
+// when it fetches a token. The depth is bounded, since calls that block nothing
+// can follow each other without end.
+EventLoop& EventLoop::Helper() {
+  if (depth_ == kDeepestHelper) return *this;
+  if (helper_ == nullptr) helper_ = new EventLoop(depth_ + 1);
+  return *helper_;
 }
 
 void EventLoop::Post(Task task) {
@@ -56,6 +69,7 @@ void EventLoop::Post(Task task) {
 }
 
 void EventLoop::Run() {
+  current = this;
   std::vector<Task> tasks;
   for (;;) {
     RunTimers();

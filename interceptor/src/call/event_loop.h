@@ -34,7 +34,8 @@ class EventLoop {
   class Lease;
 
   // The first loop that is not busy, or else the least busy. There is at most
-  // one for each core, started on demand.
+  // one for each core, started on demand. On a loop's own thread, it is
+  // that loop's helper.
   static EventLoop& Pick();
 
   // Runs `task` on the loop's thread, after those posted before it.
@@ -48,7 +49,8 @@ class EventLoop {
   using Timers = std::multimap<Instant, Timer*>;
   enum class Activity { kRunning, kSleeping, kPolling };
 
-  EventLoop();
+  explicit EventLoop(int depth);
+  EventLoop& Helper();
   [[noreturn]] void Run();
   void RunTimers();
   void SleepOrTakeTasks(std::vector<Task>& tasks);
@@ -56,7 +58,10 @@ class EventLoop {
 
   grpc::CompletionQueue queue_;
   std::atomic<int> leases_{0};
-  Timers timers_;  // Only the loop's thread touches these.
+  const int depth_;
+  // Only the loop's thread touches these two.
+  Timers timers_;
+  EventLoop* helper_ = nullptr;
   Tag wake_up_ = [](bool /*ok*/) {};
 
   Mutex mu_;

@@ -77,11 +77,18 @@ bool Inbox::CheckDrained() {
   return messages_.empty();
 }
 
+// The status goes last, since the caller may take it as the end.
 void Inbox::Finish(Reply reply) {
   Deliveries ready;
   {
     Lock lock(mu_);
     reply_ = std::make_unique<Reply>(std::move(reply));
+    ready = TakeReady();
+  }
+  Deliver(ready);
+  {
+    Lock lock(mu_);
+    status_due_ = true;
     ready = TakeReady();
   }
   Deliver(ready);
@@ -94,8 +101,8 @@ bool Inbox::HasRoom() {
 }
 
 bool Inbox::IsReady(const Batch& batch) const {
+  if (batch.wants_status) return status_due_;
   if (reply_ != nullptr) return true;
-  if (batch.wants_status) return false;
   return batch.wants_message ? !messages_.empty() : headers_ != nullptr;
 }
 
@@ -106,9 +113,7 @@ Inbox::Deliveries Inbox::TakeReady() {
       ++batch;
       continue;
     }
-    // The status goes last, since the caller may take it as the end.
-    const bool after_status = !ready.empty() && ready.back().batch.wants_status;
-    Delivery& delivery = *ready.emplace(ready.end() - (after_status ? 1 : 0));
+    Delivery& delivery = ready.emplace_back();
     delivery.batch = *batch;
     delivery.answer.reply = reply_.get();
     delivery.answer.headers =

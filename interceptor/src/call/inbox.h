@@ -58,6 +58,7 @@ class Inbox {
   size_t bytes_ ABSL_GUARDED_BY(mu_) = 0;
   Awaited awaited_ ABSL_GUARDED_BY(mu_) = Awaited::kNothing;
   bool discarding_ ABSL_GUARDED_BY(mu_) = false;
+  bool status_due_ ABSL_GUARDED_BY(mu_) = false;
   // Each is set once, and then read without the lock.
   std::unique_ptr<const Headers> headers_ ABSL_GUARDED_BY(mu_);
   std::unique_ptr<const Reply> reply_ ABSL_GUARDED_BY(mu_);

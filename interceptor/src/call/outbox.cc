@@ -195,8 +195,10 @@ void Outbox::ChooseSend(Steps& steps) {
   steps.message = &messages_[sent_];
   steps.options = steps.message->options;
   if (close_sent_) steps.options.set_last_message();
-  // The next message follows at once, so the two can share a packet.
-  if (unsent > 1 && !steps.options.is_write_through()) {
+  // It can share a packet with what follows at once, if that will be flushed.
+  const bool flush_follows =
+      closed_ || !messages_.back().options.get_buffer_hint();
+  if (unsent > 1 && flush_follows && !steps.options.is_write_through()) {
     steps.options.set_buffer_hint();
   }
 }

@@ -23,6 +23,7 @@ class StreamAttempt final : public Attempt, public Outbox::Sink {
 
   void ResumeReading() override {
     may_read_ = true;
+    StartTimeout();
     ReadIfDue();
   }
 

@@ -16,6 +16,7 @@ class UnaryAttempt final : public Attempt {
       call->ReadInitialMetadata(&on_headers_);
     }
     call->Finish(&response_, &status_, &on_finish_);
+    StartTimeout();
   }
 
  private:
