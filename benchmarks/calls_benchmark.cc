@@ -101,7 +101,7 @@ int main(int argc, char** argv) {
     Channel& channel = channels[entry];
     if (channel == nullptr) {
       channel =
-          Connect(argv[1], argv[2], ServiceConfig("0.001s", "0.001s", entry));
+          Connect(argv[1], argv[2], ServiceConfig("0.002s", "0.002s", entry));
     }
     return channel;
   };

@@ -6,6 +6,7 @@ retry's in the same round.
 
 import argparse
 import json
+import os
 import pathlib
 import re
 import statistics
@@ -21,8 +22,8 @@ class Group(NamedTuple):
 
 
 GROUPS = {
-    "success": Group("cpu_time", ["bare", "idle", "ours", "ours-lean"], 21),
-    "timeout": Group("cpu_time", ["ours"], 21),
+    "success": Group("cpu_time", ["bare", "idle", "ours", "ours-lean"], 31),
+    "timeout": Group("cpu_time", ["idle", "ours"], 31),
     "fail-twice": Group("cpu_time", ["ours"], 11),
     "throughput": Group("real_time", ["ours", "ours-watched", "preset"], 21),
     "stream": Group("real_time", ["ours"], 5),
@@ -59,17 +60,19 @@ def main() -> None:
     parser.add_argument("pattern", nargs="?", default="", help="which cases to run")
     arguments = parser.parse_args()
     program = arguments.programs / "calls_benchmark"
-    with harness.server(arguments.programs) as address:
-        listed = harness.output(program, "bare", address, "--benchmark_list_tests")
-        cases = [line.split("/iterations")[0] for line in listed.split()]
-        for name, group in GROUPS.items():
-            chosen = [
-                case
-                for case in cases
-                if case.startswith(name) and re.search(arguments.pattern, case)
-            ]
-            if chosen:
-                harness.print_header(group.measure, "built-in, µs", *group.contenders)
+    listed = harness.output(program, "bare", "", "--benchmark_list_tests")
+    cases = [line.split("/iterations")[0] for line in listed.split()]
+    cases = [case for case in cases if re.search(arguments.pattern, case)]
+    cores = os.sched_getaffinity(0)
+    for name, group in GROUPS.items():
+        chosen = [case for case in cases if case.startswith(name)]
+        if not chosen:
+            continue
+        # Waking another core costs more CPU than a call does, and would hide the
+        # differences in noise.
+        os.sched_setaffinity(0, {min(cores)} if group.measure == "cpu_time" else cores)
+        harness.print_header(group.measure, "built-in, µs", *group.contenders)
+        with harness.server(arguments.programs) as address:
             for case in chosen:
                 compare(program, address, case, group)
 

@@ -46,8 +46,8 @@ void Measure(benchmark::State& state, Step step) {
 
 void DecideInline(benchmark::State& state) {
   absl::BitGen random;
-  double factor = 2;
-  benchmark::DoNotOptimize(factor);
+  const volatile double unknown = 2;
+  const double factor = unknown;
   Measure(state, [&](int step) {
     if (step + 1 >= 10) return absl::InfiniteDuration();
     const double nanos = std::min(1e8 * std::pow(factor, step), 5e9);

@@ -198,6 +198,14 @@ TEST_P(Unary, DelayThatWouldOutlastTheDeadlineEndsTheCallNow) {
   EXPECT_EQ(ReasonIn(scope_), StopReason::kDeadline);
 }
 
+TEST_P(Unary, DeadlineMayBeOnGrpcsMonotonicClock) {
+  Server server({Fail(), Answer()});
+  context_.set_deadline(gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                                     gpr_time_from_hours(1, GPR_TIMESPAN)));
+  EXPECT_EQ(Call(server.Connect(MaxTries(2))).reply, "hi");
+  EXPECT_LT(server.visits().at(1).deadline, absl::Now() + Hours(2));
+}
+
 TEST_P(Unary, RuleTimeoutIsEveryAttemptsDeadline) {
   Server server({Fail(), Answer()});
   Rule rule(MaxTries(2));

@@ -10,12 +10,13 @@ using testkit::ScriptedServer;
 
 constexpr char kUnary[] = "/echo.Echo/Unary";
 
+// Built-in retry on gRPC 1.83 hangs on a delay below 1 ms.
 std::string Retrying(int attempts, const std::string& top = "",
                      const std::string& entry = "") {
   return absl::StrFormat(
       R"({%s "methodConfig": [{%s "name": [{"service": "echo.Echo"}],
-          "retryPolicy": {"maxAttempts": %d, "initialBackoff": "0.001s",
-            "maxBackoff": "0.002s", "backoffMultiplier": 2,
+          "retryPolicy": {"maxAttempts": %d, "initialBackoff": "0.005s",
+            "maxBackoff": "0.01s", "backoffMultiplier": 2,
             "retryableStatusCodes": ["UNAVAILABLE", "ABORTED"]}}]})",
       top, entry, attempts);
 }

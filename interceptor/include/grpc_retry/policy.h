@@ -9,6 +9,7 @@
 #define GRPC_RETRY_POLICY_H_
 
 #include <algorithm>
+#include <cstdint>
 #include <iosfwd>
 #include <memory>
 #include <optional>
@@ -20,6 +21,9 @@
 #include "absl/time/time.h"
 
 namespace grpc_retry {
+namespace internal {
+struct InNanos;
+}  // namespace internal
 
 // Why a call made no further attempt. Later releases may add reasons.
 enum class StopReason {
@@ -74,17 +78,13 @@ class Decision {
   // Empty if the call goes on.
   std::optional<StopReason> stop_reason() const { return stop_reason_; }
   // 0 if the call stops.
-  absl::Duration delay() const { return delay_; }
+  absl::Duration delay() const { return absl::Nanoseconds(nanos_); }
   // How long after the first attempt the next one may still begin.
   absl::Duration time_limit() const { return time_limit_; }
 
   // For wrappers: changes the delay, and keeps a stop or a time limit.
   Decision WithDelay(absl::Duration delay) const {
-    Decision decision = *this;
-    if (!stop_reason_) {
-      decision.delay_ = std::clamp(delay, absl::ZeroDuration(), kLongestDelay);
-    }
-    return decision;
+    return WithNanos(absl::ToInt64Nanoseconds(delay));
   }
   // For wrappers: tightens the time limit. It is checked against the final
   // delay, whether an outer wrapper or the server chooses that.
@@ -95,11 +95,17 @@ class Decision {
   }
 
  private:
-  static constexpr absl::Duration kLongestDelay = absl::Hours(24 * 36525);
+  friend struct internal::InNanos;
+  static constexpr int64_t kLongest = int64_t{36525} * 86400 * 1000000000;
 
   Decision() = default;
+  Decision WithNanos(int64_t nanos) const {
+    Decision decision = *this;
+    if (!stop_reason_) decision.nanos_ = std::clamp(nanos, {}, kLongest);
+    return decision;
+  }
 
-  absl::Duration delay_;
+  int64_t nanos_ = 0;
   absl::Duration time_limit_ = absl::InfiniteDuration();
   std::optional<StopReason> stop_reason_;
 };
@@ -184,8 +190,7 @@ Policy AddedJitter(Policy policy, absl::Duration most);
 
 // Allows at most `tries` attempts, counting the first. Fewer than 1 means 1.
 //
-//   MaxTries(Constant(absl::Seconds(1)), 3)  // attempt, 1s, attempt, 1s,
-//   attempt
+//   MaxTries(Constant(absl::Seconds(1)), 3)  // try, 1s, try, 1s, try
 Policy MaxTries(Policy policy, int tries);
 
 // The same with no delay between attempts.

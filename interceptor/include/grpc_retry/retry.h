@@ -1,8 +1,7 @@
 // Retries for any function, under the same policies as RPCs. These loops block
 // the calling thread during a delay. This header needs no gRPC.
 //
-//   absl::StatusOr<Row> row = Retry(DefaultPolicy(), [&] { return db.Read(key);
-//   });
+//   absl::StatusOr<Row> row = Retry(policy, [&] { return db.Read(key); });
 #ifndef GRPC_RETRY_RETRY_H_
 #define GRPC_RETRY_RETRY_H_
 

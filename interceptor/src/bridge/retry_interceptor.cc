@@ -1,6 +1,6 @@
 #include "interceptor/src/bridge/retry_interceptor.h"
 
-#include <chrono>
+#include <cstdint>
 #include <optional>
 #include <utility>
 
@@ -15,10 +15,12 @@ using CallType = grpc::experimental::ClientRpcInfo::Type;
 bool Has(Ops& ops, Hook hook) { return ops.QueryInterceptionHookPoint(hook); }
 
 absl::Time DeadlineOf(const grpc::ClientContext& context) {
-  const std::chrono::system_clock::time_point deadline = context.deadline();
-  return deadline == std::chrono::system_clock::time_point::max()
-             ? absl::InfiniteFuture()
-             : absl::FromChrono(deadline);
+  const gpr_timespec deadline = context.raw_deadline();
+  if (deadline.tv_sec == INT64_MAX) return absl::InfiniteFuture();
+  // A deadline may be on another of gRPC's clocks.
+  const gpr_timespec time =
+      gpr_convert_clock_type(deadline, GPR_CLOCK_REALTIME);
+  return absl::FromUnixSeconds(time.tv_sec) + absl::Nanoseconds(time.tv_nsec);
 }
 
 Outbox::Write TakeWrite(Ops& ops) {
@@ -38,7 +40,7 @@ Outbox::Write TakeWrite(Ops& ops) {
 }  // namespace
 
 RetryInterceptor::RetryInterceptor(grpc::experimental::ClientRpcInfo& info,
-                                   const Factory* factory, Terms terms)
+                                   const Factory* factory, Terms&& terms)
     : info_(info),
       factory_(factory),
       rule_(*terms.rule),
@@ -85,7 +87,12 @@ void RetryInterceptor::StartOwnAttempt(Ops& ops) {
   path_.store(Path::kFast, std::memory_order_release);
   opening_.metadata = OutgoingMetadata(ops);
   sent_typed_message_ = ops.GetSendMessage() != nullptr;
-  opening_.request.bytes = *ops.GetSerializedSendMessage();  // Shares them.
+  // Either way the bytes are shared. Holding one slice allocates nothing.
+  const grpc::ByteBuffer& request = *ops.GetSerializedSendMessage();
+  if (!request.TrySingleSlice(&request_slice_.emplace()).ok()) {
+    request_slice_.reset();
+    opening_.request.bytes = request;
+  }
   slot_ = ReceiveSlot(ops);
   if (rule_.timeout != absl::InfiniteDuration() &&
       judge_.deadline() < DeadlineOf(context())) {
@@ -122,6 +129,7 @@ void RetryInterceptor::FinishOwnAttempt(Ops& ops) {
       status = InterruptedStatus(grpc::CANCELLED);
     }
     judge_.End(status, *reason);
+    request_slice_.reset();
     opening_.request.bytes.Clear();
     return ops.Proceed();
   }
@@ -130,6 +138,10 @@ void RetryInterceptor::FinishOwnAttempt(Ops& ops) {
   TurnAround(ops, slot_);
   ops.Hijack();
   opening_.credentials = context().credentials();
+  if (request_slice_) {
+    grpc::ByteBuffer(&*request_slice_, 1).Swap(&opening_.request.bytes);
+    request_slice_.reset();
+  }
   const std::shared_ptr<Call> call = TakeOver(ops, Shape::kUnary);
   call->Continue(std::move(opening_), status, decision.delay());
   call->Receive({&caller_, &ops, /*wants_headers=*/true, /*wants_message=*/true,

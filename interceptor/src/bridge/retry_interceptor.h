@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 
 #include "interceptor/src/bridge/channel_origin.h"
 #include "interceptor/src/bridge/context_caller.h"
@@ -18,7 +19,7 @@ namespace grpc_retry::internal {
 class RetryInterceptor final : public grpc::experimental::Interceptor {
  public:
   RetryInterceptor(grpc::experimental::ClientRpcInfo& info,
-                   const Factory* factory, Terms terms);
+                   const Factory* factory, Terms&& terms);
   ~RetryInterceptor() override;
 
   void Intercept(Ops* ops) override;
@@ -51,6 +52,7 @@ class RetryInterceptor final : public grpc::experimental::Interceptor {
 
   // For the fast path.
   Opening opening_;
+  std::optional<grpc::Slice> request_slice_;  // In place of its request.
   Ticket ticket_;
   ReceiveSlot slot_;
   bool sent_typed_message_ = false;

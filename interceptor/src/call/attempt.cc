@@ -27,7 +27,7 @@ Attempt::Attempt(const Setup& setup)
     : listener_(setup.listener),
       origin_(setup.origin),
       ticket_(setup.ticket),
-      lease_(setup.loop),
+      lease_(setup.loop, EventLoop::Lease::Purpose::kAttempt),
       time_allowed_(setup.timeout),
       timeout_(setup.loop) {
   origin_.Configure(context_);

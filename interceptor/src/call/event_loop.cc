@@ -34,8 +34,8 @@ EventLoop& EventLoop::Pick() {
   size_t best = 0;
   for (size_t i = 0; i < count; ++i) {
     std::call_once(started[i], [i] { loops[i] = new EventLoop(0); });
-    if (loops[i]->leases_ < kBusy) return *loops[i];
-    if (loops[i]->leases_ < loops[best]->leases_) best = i;
+    if (loops[i]->attempts_ < kBusy) return *loops[i];
+    if (loops[i]->attempts_ < loops[best]->attempts_) best = i;
   }
   return *loops[best];
 }
@@ -93,17 +93,20 @@ void EventLoop::RunTimers() {
 
 void EventLoop::SleepOrTakeTasks(std::vector<Task>& tasks) {
   Lock lock(mu_);
-  while (tasks_.empty() && leases_ == 0 && timers_.empty()) {
+  if (tasks_.empty() && leases_ == 0) {
     activity_ = Activity::kSleeping;
-    posted_.wait(lock);
+    if (timers_.empty()) {
+      posted_.wait(lock);
+    } else {
+      posted_.wait_until(lock, timers_.begin()->first);
+    }
+    activity_ = Activity::kRunning;
   }
   tasks.swap(tasks_);
 }
 
-// Timers are waited for here too, rather than asleep: on gRPC 1.51 a channel
-// reconnects only while some thread polls.
 void EventLoop::Poll() {
-  if (leases_ == 0 && timers_.empty()) return;
+  if (leases_ == 0) return;
   gpr_timespec until =
       timers_.empty()
           ? gpr_inf_future(GPR_CLOCK_MONOTONIC)

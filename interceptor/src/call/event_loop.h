@@ -57,9 +57,10 @@ class EventLoop {
   void Poll();
 
   grpc::CompletionQueue queue_;
-  std::atomic<int> leases_{0};
+  std::atomic<int> attempts_{0};
   const int depth_;
-  // Only the loop's thread touches these two.
+  // Only the loop's thread touches these three.
+  int leases_ = 0;
   Timers timers_;
   EventLoop* helper_ = nullptr;
   Tag wake_up_ = [](bool /*ok*/) {};
@@ -91,16 +92,27 @@ class EventLoop::Timer {
 };
 
 // Keeps a loop polling. Hold one, on its thread, for as long as a call may have
-// operations on its queue.
+// operations on its queue, or needs its channel to connect.
 class EventLoop::Lease {
  public:
-  explicit Lease(EventLoop& loop) : loop_(loop) { ++loop_.leases_; }
+  // Only attempts make a loop busy.
+  enum class Purpose { kAttempt, kWaiting };
+
+  Lease(EventLoop& loop, Purpose purpose)
+      : loop_(loop), weight_(purpose == Purpose::kAttempt ? 1 : 0) {
+    ++loop_.leases_;
+    loop_.attempts_ += weight_;
+  }
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
-  ~Lease() { --loop_.leases_; }
+  ~Lease() {
+    --loop_.leases_;
+    loop_.attempts_ -= weight_;
+  }
 
  private:
   EventLoop& loop_;
+  const int weight_;
 };
 
 }  // namespace grpc_retry::internal

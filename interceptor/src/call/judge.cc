@@ -25,37 +25,41 @@ bool IsRetryable(const Rule& rule, const Ending& ending,
 
 }  // namespace
 
-Judge::Judge(Terms terms, absl::Time callers_deadline)
+Judge::Judge(Terms&& terms, absl::Time callers_deadline)
     : terms_(std::move(terms)),
       start_(absl::Now()),
       engine_(rule().policy, start_,
-              {std::min(callers_deadline, start_ + rule().timeout),
+              {rule().timeout == absl::InfiniteDuration()
+                   ? callers_deadline
+                   : std::min(callers_deadline, start_ + rule().timeout),
                rule().max_server_delay, terms_.channel->ledger.get()}) {}
 
 Ticket Judge::Begin(AttemptKind kind) {
+  engine_.CountAttempt();
+  SaturatingIncrement(summary_.attempts);
+  if (kind == AttemptKind::kHedge) ++summary_.hedges;
+  if (!watched()) return {summary_.attempts, kind, start_};
   const absl::Time now = absl::Now();
   if (idle_since_) summary_.time_in_backoff += now - *idle_since_;
   idle_since_.reset();
   ++running_;
-  engine_.CountAttempt();
-  SaturatingIncrement(summary_.attempts);
-  if (kind == AttemptKind::kHedge) ++summary_.hedges;
   return {summary_.attempts, kind, now};
 }
 
 Decision Judge::Assess(const Ticket& ticket, const Ending& ending) {
+  Decision decision = Decision::Stop(StopReason::kSucceeded);
   if (ending.status.ok()) {
     engine_.RecordSuccess();
     summary_.hedge_won = ticket.kind == AttemptKind::kHedge;
-    Report(ticket, ending.status, std::nullopt);
-    return Decision::Stop(StopReason::kSucceeded);
+  } else {
+    decision = AssessFailure(ending);
   }
-  const Decision decision = AssessFailure(ending);
+  if (!watched()) return decision;
   if (decision.stop_reason()) {
     Report(ticket, ending.status, std::nullopt);
   } else {
     Report(ticket, ending.status, decision.delay());
-    if (running_ == 0 && watched()) idle_since_ = absl::Now();
+    if (running_ == 0) idle_since_ = absl::Now();
   }
   return decision;
 }
@@ -78,7 +82,7 @@ Decision Judge::AssessFailure(const Ending& ending) {
 }
 
 void Judge::Dismiss(const Ticket& ticket, const grpc::Status& status) {
-  Report(ticket, status, std::nullopt);
+  if (watched()) Report(ticket, status, std::nullopt);
 }
 
 bool Judge::MayHedge() { return engine_.MayHedge(absl::Now(), ThreadRandom()); }
@@ -101,7 +105,6 @@ void Judge::End(const grpc::Status& status, StopReason reason) {
 void Judge::Report(const Ticket& ticket, const grpc::Status& status,
                    std::optional<absl::Duration> delay) {
   --running_;
-  if (!watched()) return;
   const AttemptRecord record{
       ticket.number,         ticket.kind == AttemptKind::kHedge, status,
       ticket.start - start_, absl::Now() - ticket.start,         delay};

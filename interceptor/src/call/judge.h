@@ -26,7 +26,7 @@ enum class AttemptKind { kInTurn, kHedge };
 struct Ticket {
   int number = 0;
   AttemptKind kind = AttemptKind::kInTurn;
-  absl::Time start;
+  absl::Time start;  // Kept only if someone is watching.
 };
 
 // How an attempt ended.
@@ -42,7 +42,7 @@ struct Ending {
 // lock, from one thread at a time.
 class Judge {
  public:
-  Judge(Terms terms, absl::Time callers_deadline);
+  Judge(Terms&& terms, absl::Time callers_deadline);
 
   const Terms& terms() const { return terms_; }
   const Rule& rule() const { return *terms_.rule; }
@@ -71,8 +71,9 @@ class Judge {
   absl::Time start_;
   Engine engine_;
   CallSummary summary_;
+  // These two are kept only if watched().
   int running_ = 0;
-  std::optional<absl::Time> idle_since_;  // Kept only if watched().
+  std::optional<absl::Time> idle_since_;
 };
 
 }  // namespace grpc_retry::internal

@@ -18,7 +18,8 @@ class ParentWatch {
   // `on_end` gets CANCELLED or DEADLINE_EXCEEDED, and may destroy the watch.
   ParentWatch(Origin& origin, EventLoop& loop,
               std::function<void(grpc::StatusCode)> on_end)
-      : lease_(loop), on_end_(std::move(on_end)) {
+      : lease_(loop, EventLoop::Lease::Purpose::kWaiting),
+        on_end_(std::move(on_end)) {
     origin.Configure(context_);
     context_.set_initial_metadata_corked(true);
     child_ = origin.PrepareUnseen(context_, loop.queue());

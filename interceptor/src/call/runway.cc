@@ -93,6 +93,10 @@ void Runway::Begin(absl::Duration delay, const grpc::Status& last_status) {
     last_status_ = last_status;
   }
   if (delay <= absl::ZeroDuration()) return AwaitConnection();
+  if (listener_.channel().GetState(/*try_to_connect=*/false) !=
+      GRPC_CHANNEL_READY) {
+    KeepPolling();
+  }
   listener_.OnHeld();
   timer_.Set(delay, [this] { AwaitConnection(); });
 }
@@ -100,7 +104,13 @@ void Runway::Begin(absl::Duration delay, const grpc::Status& last_status) {
 void Runway::Cancel() {
   busy_ = false;
   timer_.Cancel();
+  lease_.reset();
   awaiting_hook_.reset();
+}
+
+// On gRPC 1.51 a channel reconnects only while some thread polls.
+void Runway::KeepPolling() {
+  lease_.emplace(loop_, EventLoop::Lease::Purpose::kWaiting);
 }
 
 void Runway::AwaitConnection() {
@@ -126,6 +136,7 @@ void Runway::CheckConnection(absl::Time since, absl::Duration interval) {
   if (state == GRPC_CHANNEL_TRANSIENT_FAILURE) {
     Reconnect(channel, *judge_.terms().channel->state, now);
   }
+  KeepPolling();
   listener_.OnHeld();
   timer_.Set(std::min(interval, left), [this, now, interval] {
     CheckConnection(now, std::min(interval * 2, kLongestCheck));

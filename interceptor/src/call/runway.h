@@ -1,8 +1,8 @@
 #ifndef GRPC_RETRY_SRC_CALL_RUNWAY_H_
 #define GRPC_RETRY_SRC_CALL_RUNWAY_H_
 
-#include <functional>
 #include <memory>
+#include <optional>
 
 #include "interceptor/src/call/caller.h"
 #include "interceptor/src/call/event_loop.h"
@@ -34,11 +34,11 @@ class Runway {
   // short.
   void Begin(absl::Duration delay, const grpc::Status& last_status);
   void Cancel();
-  bool busy() const { return busy_; }
 
  private:
   class HookedAttempt;
 
+  void KeepPolling();
   void AwaitConnection();
   void CheckConnection(absl::Time since, absl::Duration interval);
   void AskHook();
@@ -49,6 +49,7 @@ class Runway {
   const Judge& judge_;
   Opening& opening_;
   EventLoop::Timer timer_;
+  std::optional<EventLoop::Lease> lease_;
   bool busy_ = false;
   absl::Time not_before_ = absl::InfinitePast();
   absl::Duration connection_wait_left_;

@@ -1,5 +1,6 @@
 #include "interceptor/src/options/channel_rules.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace grpc_retry::internal {
@@ -7,6 +8,19 @@ namespace {
 
 // Keeps the reference counts of two copies out of one cache line.
 struct alignas(64) PaddedRules : ChannelRules {};
+
+// Which copy a thread reads: the one with the fewest living threads.
+class Seat {
+ public:
+  Seat() : place_(std::min_element(taken.begin(), taken.end())) { ++*place_; }
+  ~Seat() { --*place_; }
+  size_t index() const { return place_ - taken.begin(); }
+
+ private:
+  using Counts = std::array<std::atomic<int>, RuleSource::kCopies>;
+  static inline Counts taken{};
+  const Counts::iterator place_;
+};
 
 ChannelRules Succeed(const ChannelRules& previous,
                      std::shared_ptr<const Settings> settings) {
@@ -31,9 +45,8 @@ RuleSource::RuleSource(std::shared_ptr<const Settings> settings) {
 }
 
 std::shared_ptr<const ChannelRules> RuleSource::Current() const {
-  static std::atomic<size_t> threads{0};
-  thread_local const size_t thread = threads++;
-  const Copy& copy = copies_[thread % copies_.size()];
+  thread_local const Seat seat;
+  const Copy& copy = copies_[seat.index()];
   Lock lock(copy.mu);
   return copy.rules;
 }

@@ -44,6 +44,8 @@ struct ChannelRules {
 // lock and reference count, so that calls do not contend.
 class RuleSource {
  public:
+  static constexpr size_t kCopies = 16;
+
   explicit RuleSource(std::shared_ptr<const Settings> settings);
 
   std::shared_ptr<const ChannelRules> Current() const;
@@ -58,7 +60,7 @@ class RuleSource {
 
   void Publish(const ChannelRules& rules);
 
-  std::array<Copy, 16> copies_;
+  std::array<Copy, kCopies> copies_;
 };
 
 }  // namespace grpc_retry::internal

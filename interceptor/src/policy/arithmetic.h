@@ -10,6 +10,7 @@
 #include "absl/random/bit_gen_ref.h"
 #include "absl/random/random.h"
 #include "absl/time/time.h"
+#include "grpc_retry/policy.h"
 
 namespace grpc_retry::internal {
 
@@ -30,10 +31,25 @@ inline double ToNanos(absl::Duration delay) {
                kLongestNanos);
 }
 
-inline absl::Duration FromNanos(double nanos) {
-  return absl::Nanoseconds(
-      static_cast<int64_t>(std::llround(Clamp(nanos, 0, kLongestNanos))));
+inline int64_t WholeNanos(double nanos) {
+  // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is never negative.
+  return static_cast<int64_t>(Clamp(nanos, 0, kLongestNanos) + 0.5);
 }
+
+inline absl::Duration FromNanos(double nanos) {
+  return absl::Nanoseconds(WholeNanos(nanos));
+}
+
+// Converting to and from absl::Duration would be most of a decision's cost.
+struct InNanos {
+  static double Delay(const Decision& decision) {
+    return static_cast<double>(decision.nanos_);
+  }
+  static Decision WithDelay(const Decision& decision, double nanos) {
+    return decision.WithNanos(WholeNanos(nanos));
+  }
+  static Decision RetryAfter(double nanos) { return WithDelay({}, nanos); }
+};
 
 // Uniform in [low, high), or `low` if the two are equal.
 inline double Between(double low, double high, absl::BitGenRef random) {

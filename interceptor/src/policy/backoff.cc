@@ -9,7 +9,7 @@
 
 namespace grpc_retry {
 
-using internal::FromNanos;
+using internal::InNanos;
 using internal::MakePolicy;
 using internal::ToNanos;
 
@@ -20,7 +20,7 @@ Policy internal::Geometric(absl::Duration initial, absl::Duration max,
     // The power may be infinite, and 0 times that would be NaN.
     const double growth =
         std::min(std::pow(factor, failure.step), kLongestNanos);
-    return Decision::RetryAfter(FromNanos(std::min(initial * growth, max)));
+    return InNanos::RetryAfter(std::min(initial * growth, max));
   });
 }
 
@@ -43,7 +43,7 @@ Policy Decorrelated(absl::Duration base, absl::Duration max) {
                      max = ToNanos(max)](const Failure& failure) {
     const double previous = std::max(ToNanos(failure.previous_delay), base);
     const double drawn = internal::Between(base, 3 * previous, failure.random);
-    return Decision::RetryAfter(FromNanos(std::min(drawn, max)));
+    return InNanos::RetryAfter(std::min(drawn, max));
   });
 }
 

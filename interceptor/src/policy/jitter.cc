@@ -12,6 +12,7 @@ namespace {
 using internal::Between;
 using internal::Clamp;
 using internal::FromNanos;
+using internal::InNanos;
 using internal::ToNanos;
 using internal::Wrap;
 
@@ -20,7 +21,7 @@ Policy ScaleBetween(Policy policy, double low, double high) {
                                              const Failure& failure) {
     const Decision decision = inner.Decide(failure);
     const double scale = Between(low, high, failure.random);
-    return decision.WithDelay(FromNanos(ToNanos(decision.delay()) * scale));
+    return InNanos::WithDelay(decision, InNanos::Delay(decision) * scale);
   });
 }
 
