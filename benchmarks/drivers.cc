@@ -199,14 +199,14 @@ class Reactor final
     }
   }
 
-  void OnDone(const grpc::Status& status) override {
+  // Not every kind has all of these to override.
+  // NOLINTBEGIN(modernize-use-override)
+  void OnDone(const grpc::Status& status) {
     std::promise<grpc::Status>(std::move(done_)).set_value(status);
   }
-  // Not every kind has these to override.
-  // NOLINTBEGIN(modernize-use-override,clang-diagnostic-inconsistent-missing-override)
   void OnReadDone(bool ok) { Advance(ok); }
   void OnWriteDone(bool ok) { Advance(ok); }
-  // NOLINTEND(modernize-use-override,clang-diagnostic-inconsistent-missing-override)
+  // NOLINTEND(modernize-use-override)
 
   StreamState state_;
   const Note& note_;

@@ -96,6 +96,7 @@ build() { ninja -C "$1" -j "$(nproc)" --quiet "${@:2}" >&2; }
 # The installed gRPC has no sanitizer, so Abseil's inline code must not think
 # that it has. GCC's null checks break Abseil's constant expressions, and
 # AddressSanitizer catches the same faults.
+# shellcheck disable=SC2034
 sanitizers="-g1 -fsanitize=address,undefined -fno-sanitize-recover=all \
 -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute \
 -U__SANITIZE_ADDRESS__ -DNDEBUG_SANITIZER"

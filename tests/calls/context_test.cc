@@ -163,7 +163,7 @@ class Parent : public EachStyle {
     return [this, backend](Exchange& exchange) {
       const auto child =
           grpc::ClientContext::FromServerContext(exchange.context());
-      const grpc::Status status = CallUnary(GetParam(), backend, *child).status;
+      grpc::Status status = CallUnary(GetParam(), backend, *child).status;
       ended_.set_value(status.error_code());
       return status;
     };

@@ -24,8 +24,9 @@ class Command : public testing::Test {
 TEST_F(Command, HelpSucceedsAndABadCommandLineExitsWithTwo) {
   EXPECT_THAT(Run("--help").text, HasSubstr("Usage:"));
   EXPECT_EQ(Run("check --help").exit_code, 0);
-  for (const char* words : {"", "chek a", "check", "check --what a", "explain a",
-                            "explain a Method", "check --json a"}) {
+  for (const char* words :
+       {"", "chek a", "check", "check --what a", "explain a",
+        "explain a Method", "check --json a"}) {
     EXPECT_EQ(Run(words).exit_code, 2) << words;
   }
 }
@@ -51,8 +52,9 @@ TEST_F(Command, CheckFindsNamesThatDoNotExistAndMethodsWithNoRule) {
   folder_.Write("a", R"({"methodConfig": [{"timeout": "1s", "name": [
       {"service": "Echo"}, {"service": "echo.Echo", "method": "Uplaod"},
       {"service": "echo.Echo", "method": "Chat"}]}]})");
-  EXPECT_EQ(Run("check --descriptor-set @set @a").text,
-            R"(warning: @a: methodConfig[0].name[0] names the service "Echo", which does not exist; did you mean "echo.Echo"?
+  EXPECT_EQ(
+      Run("check --descriptor-set @set @a").text,
+      R"(warning: @a: methodConfig[0].name[0] names the service "Echo", which does not exist; did you mean "echo.Echo"?
 warning: @a: methodConfig[0].name[1] names the method "Uplaod", which echo.Echo does not have; did you mean "Upload"?
 @a: no rule for /echo.Echo/Unary
 @a: no rule for /echo.Echo/Download
@@ -81,7 +83,8 @@ TEST_F(Command, ExplainAbridgesAHugeSchedule) {
 }
 
 TEST_F(Command, ExplainAsJsonPrintsOnlyTheEntry) {
-  folder_.Write("a", R"({"x": 1, "method_config": [{"name": [{"service": "a.B"}],
+  folder_.Write("a",
+                R"({"x": 1, "method_config": [{"name": [{"service": "a.B"}],
       "hedging_policy": {"max_attempts": 2,
                          "non_fatal_status_codes": [14, "aborted"]}}]})");
   EXPECT_EQ(

@@ -23,11 +23,13 @@ std::vector<absl::Duration> SeededDelays(const Options& options) {
 TEST(Input, OtherSpellingsMeanTheSame) {
   for (const std::string& json :
        {"\xEF\xBB\xBF" + kClean, Changed("\n", "\r\n"), Changed(" ", "\t"),
-        Changed("UNAVAILABLE", "Unavailable"), Changed(R"("UNAVAILABLE")", "14"),
-        Changed("UNAVAILABLE", "14"), Changed("maxAttempts", "max_attempts"),
+        Changed("UNAVAILABLE", "Unavailable"),
+        Changed(R"("UNAVAILABLE")", "14"), Changed("UNAVAILABLE", "14"),
+        Changed("maxAttempts", "max_attempts"),
         Changed("methodConfig", "method_config"), Changed("1s", "1000ms"),
         Changed("1s", "1.000s"), Changed(": 3", R"(: "3")"),
-        Changed(": 3", ": 3.0"), Changed("[{}],", R"([{}], "timeout": null,)")}) {
+        Changed(": 3", ": 3.0"),
+        Changed("[{}],", R"([{}], "timeout": null,)")}) {
     SCOPED_TRACE(json);
     const Options options = Parsed(json);
     EXPECT_EQ(SeededDelays(options), SeededDelays(Parsed(kClean)));
@@ -37,47 +39,51 @@ TEST(Input, OtherSpellingsMeanTheSame) {
 }
 
 TEST(Input, BadJsonGetsItsCauseNamed) {
-  for (const auto& [json, cause] : Cases{
-           {"// Retries.\n" + kClean, "line 1: JSON does not allow comments"},
-           {Changed(": 3", ": 3/* tries */"), "comments"},
-           {Changed(": 3", ": 3,"), "line 2: JSON does not allow a trailing comma"},
-           {std::string("\xFF\xFE{\0}\0", 6), "UTF-16"},
-           {Changed("\"name\"", "'name'"), "straight double quotes"},
-           {Changed("\"name\"", "“name”"), "straight double quotes"},
-           {Changed(": 3", R"(: 3, "maxAttempts": 4)"), "appears twice"},
-           {Changed(": 3", R"(: 3, "max_attempts": 4)"), "given twice"},
-           {Changed("[{}],", "[{}]"), "a comma or colon is missing"},
-           {kClean.substr(0, kClean.size() - 2), "ends before"},
-           {kClean + kClean, "more text after"},
-           {Changed("UNAVAILABLE", "caf\xE9"), "UTF-8"},
-           {" \n", "is empty"},
-           {"[]", "is a JSON object"},
-           {"{\"a\":" + std::string(100000, '['), "deeper than 32"},
-           {kClean + std::string(4 << 20, ' '), "larger than 4 MiB"}}) {
+  for (const auto& [json, cause] :
+       Cases{{"// Retries.\n" + kClean, "line 1: JSON does not allow comments"},
+             {Changed(": 3", ": 3/* tries */"), "comments"},
+             {Changed(": 3", ": 3,"),
+              "line 2: JSON does not allow a trailing comma"},
+             {std::string("\xFF\xFE{\0}\0", 6), "UTF-16"},
+             {Changed("\"name\"", "'name'"), "straight double quotes"},
+             {Changed("\"name\"", "“name”"), "straight double quotes"},
+             {Changed(": 3", R"(: 3, "maxAttempts": 4)"), "appears twice"},
+             {Changed(": 3", R"(: 3, "max_attempts": 4)"), "given twice"},
+             {Changed("[{}],", "[{}]"), "a comma or colon is missing"},
+             {kClean.substr(0, kClean.size() - 2), "ends before"},
+             {kClean + kClean, "more text after"},
+             {Changed("UNAVAILABLE", "caf\xE9"), "UTF-8"},
+             {" \n", "is empty"},
+             {"[]", "is a JSON object"},
+             {"{\"a\":" + std::string(100000, '['), "deeper than 32"},
+             {kClean + std::string(4 << 20, ' '), "larger than 4 MiB"}}) {
     EXPECT_THAT(ErrorOf(json), HasSubstr(cause));
   }
 }
 
 TEST(Input, BadValueGetsItsPathAndValueNamed) {
-  for (const auto& [json, error] : Cases{
-           {Changed(": 2", ": -1"), "backoffMultiplier must be above 0, got -1"},
-           {Changed(": 3", ": 0"), "maxAttempts must be 1 or more, got 0"},
-           {Changed(": 3", ": 2.5"), "maxAttempts must be a whole number, got 2.5"},
-           {Changed("1s", "0s"), R"(initialBackoff must be above 0, got "0s")"},
-           {Changed("1s", "-1s"), R"(initialBackoff must be 0 or more, got "-1s")"},
-           {Changed(R"("1s")", "1"),
-            R"(initialBackoff must be a duration with its unit, such as "0.1s" or "100ms", got 1)"},
-           {Changed(R"("maxBackoff": "4s",)", ""), "maxBackoff is required"},
-           {Changed("UNAVAILABLE", "UNAVALABLE"),
-            R"(retryableStatusCodes[0] must be a status code's name, or a number from 0 to 16, got "UNAVALABLE"; did you mean "UNAVAILABLE"?)"}}) {
+  for (
+      const auto& [json, error] : Cases{
+          {Changed(": 2", ": -1"), "backoffMultiplier must be above 0, got -1"},
+          {Changed(": 3", ": 0"), "maxAttempts must be 1 or more, got 0"},
+          {Changed(": 3", ": 2.5"),
+           "maxAttempts must be a whole number, got 2.5"},
+          {Changed("1s", "0s"), R"(initialBackoff must be above 0, got "0s")"},
+          {Changed("1s", "-1s"),
+           R"(initialBackoff must be 0 or more, got "-1s")"},
+          {Changed(R"("1s")", "1"),
+           R"(initialBackoff must be a duration with its unit, such as "0.1s" or "100ms", got 1)"},
+          {Changed(R"("maxBackoff": "4s",)", ""), "maxBackoff is required"},
+          {Changed("UNAVAILABLE", "UNAVALABLE"),
+           R"(retryableStatusCodes[0] must be a status code's name, or a number from 0 to 16, got "UNAVALABLE"; did you mean "UNAVAILABLE"?)"}}) {
     EXPECT_EQ(ErrorOf(json), "methodConfig[0].retryPolicy." + error);
   }
 }
 
 TEST(Input, ThrottlingTakesUpToAThousandTokens) {
   const auto with = [](int tokens) {
-    return absl::StrCat(R"({"retryThrottling": {"tokenRatio": 1, "maxTokens": )",
-                        tokens, "}}");
+    return absl::StrCat(
+        R"({"retryThrottling": {"tokenRatio": 1, "maxTokens": )", tokens, "}}");
   };
   EXPECT_THAT(ErrorOf(with(0)), HasSubstr("maxTokens must be from"));
   EXPECT_EQ(ErrorOf(with(1)), "");

@@ -161,7 +161,8 @@ TEST(Fields, EachReachesItsRuleOrSetting) {
 TEST(Manual, EveryExampleLoadsWithNoWarning) {
   std::stringstream page;
   page << std::ifstream("docs/config.md").rdbuf();
-  const std::vector<std::string> parts = absl::StrSplit(page.str(), "```json\n");
+  const std::vector<std::string> parts =
+      absl::StrSplit(page.str(), "```json\n");
   ASSERT_GT(parts.size(), 1U);
   for (size_t i = 1; i < parts.size(); ++i) {
     EXPECT_THAT(Parsed(parts[i].substr(0, parts[i].find("```"))).warnings(),

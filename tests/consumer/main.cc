@@ -9,6 +9,7 @@
 #include "grpc_retry/testkit/scripted_server.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "grpcpp/grpcpp.h"
+#include "grpcpp/impl/codegen/proto_utils.h"
 
 int main() {
   using google::rpc::Status;

@@ -10,7 +10,9 @@
 namespace grpc_retry::test {
 namespace {
 
-std::string Text(grpc::string_ref text) { return {text.data(), text.size()}; }
+std::string Text(const grpc::string_ref& text) {
+  return {text.data(), text.size()};
+}
 
 }  // namespace
 

@@ -68,7 +68,7 @@ Rule RandomRule(SeededRandom& random) {
     };
   }
   rule.idempotency_key = sometimes();
-  rule.at_most_once = sometimes() && sometimes();
+  rule.at_most_once = Below(16, random) == 0;
   return rule;
 }
 

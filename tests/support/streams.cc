@@ -165,14 +165,14 @@ class CallbackStream final : public Stream, private Reactor<kKind> {
   }
 
  private:
-  void OnReadInitialMetadataDone(bool ok) override { headers_.Put(ok); }
-  void OnDone(const grpc::Status& status) override { done_.Put(status); }
-  // Not every kind has these to override.
-  // NOLINTBEGIN(modernize-use-override,clang-diagnostic-inconsistent-missing-override)
+  // Not every kind has all of these to override.
+  // NOLINTBEGIN(modernize-use-override)
+  void OnReadInitialMetadataDone(bool ok) { headers_.Put(ok); }
+  void OnDone(const grpc::Status& status) { done_.Put(status); }
   void OnReadDone(bool ok) { read_.Put(ok); }
   void OnWriteDone(bool ok) { sent_.Put(ok); }
   void OnWritesDoneDone(bool ok) { sent_.Put(ok); }
-  // NOLINTEND(modernize-use-override,clang-diagnostic-inconsistent-missing-override)
+  // NOLINTEND(modernize-use-override)
 
   const Note request_;
   Note reply_;

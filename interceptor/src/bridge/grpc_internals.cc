@@ -31,7 +31,7 @@ struct Opener {
   struct Name {                            \
     friend constexpr auto MemberFor(Name); \
   };                                       \
-  template struct Opener<Name, &member>  // NOLINT(bugprone-macro-parentheses)
+  template struct Opener<Name, &member>
 
 GRPC_RETRY_OPEN(Reverse, BatchImpl::reverse_);
 GRPC_RETRY_OPEN(RanHijacker, BatchImpl::ran_hijacking_interceptor_);

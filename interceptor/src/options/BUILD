@@ -5,8 +5,8 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = [
-        "//interceptor/src/call:__pkg__",
         "//interceptor/src/bridge:__pkg__",
+        "//interceptor/src/call:__pkg__",
         "//interceptor/src/config:__pkg__",
         "//tests/config:__pkg__",
         "//tools:__pkg__",

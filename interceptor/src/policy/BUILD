@@ -5,10 +5,10 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = [
-        "//interceptor/src/engine:__pkg__",
-        "//interceptor/src/call:__pkg__",
         "//interceptor/src/bridge:__pkg__",
+        "//interceptor/src/call:__pkg__",
         "//interceptor/src/config:__pkg__",
+        "//interceptor/src/engine:__pkg__",
         "//tools:__pkg__",
     ],
     deps = [
