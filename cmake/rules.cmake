@@ -51,6 +51,7 @@ function(grpc_retry_proto target proto)
             ${PROJECT_SOURCE_DIR}/${proto}
     DEPENDS ${PROJECT_SOURCE_DIR}/${proto}
     VERBATIM)
-  set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS -w)
+  set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS -w
+                                                  SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE ${files})
 endfunction()

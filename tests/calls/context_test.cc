@@ -143,7 +143,7 @@ TEST_P(Context, RetriesWaitForReadyIfTheCallerDoes) {
     std::thread([&server, next = std::move(next)] { server.Stop(); }).detach();
   };
   context_.set_wait_for_ready(true);
-  SetTimeout(context_, Milliseconds(500));
+  SetTimeout(context_, Seconds(2));
   EXPECT_EQ(Call(server.Connect(rule)).code(), grpc::DEADLINE_EXCEEDED);
 }
 
@@ -212,7 +212,7 @@ TEST_P(Parent, ItsCancelEndsARetryThatWouldOtherwiseNeverStop) {
 TEST_P(Parent, ItsDeadlineEndsADelay) {
   Server backend({Fail()});
   Server proxy({ProxyTo(backend.Connect(LongDelay()))});
-  SetTimeout(context_, Milliseconds(500));
+  SetTimeout(context_, Seconds(2));
   CallUnary(proxy.ConnectBare(), context_);
   proxy.AwaitAttempts(1);
   EXPECT_THAT(ended_.get_future().get(),

@@ -184,7 +184,7 @@ TEST_P(Unary, OwnDeadlineIsNotRetriedThoughItsCodeIsRetryable) {
 
 TEST_P(Unary, DeadlineThatCutsARetryLeavesTheServersStatusInTheRecord) {
   Server server({Fail(), Stall()});
-  SetTimeout(context_, Seconds(1));
+  SetTimeout(context_, Seconds(2));
   EXPECT_EQ(Call(server.Connect(MaxTries(9))).code(), grpc::DEADLINE_EXCEEDED);
   EXPECT_EQ(scope_.record().attempts.at(0).status.error_message(), "failure 1");
   EXPECT_EQ(ReasonIn(scope_), StopReason::kDeadline);

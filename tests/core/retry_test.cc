@@ -3,6 +3,7 @@
 #include <string>
 
 #include "grpc_retry/testkit/mock_retrier.h"
+#include "interceptor/src/engine/engine.h"
 #include "tests/core/common.h"
 
 namespace grpc_retry::test {
@@ -146,6 +147,23 @@ TEST_F(Loop, WaitSleepsForThePolicysDelayOrStopsAtOnce) {
   options_.deadline = clock_.Now() + Seconds(7);
   EXPECT_EQ(Wait(policy, 4, options_).stop_reason(), StopReason::kDeadline);
   EXPECT_EQ(Elapsed(), Seconds(4));
+}
+
+TEST(Engine, DeadlineThatIsReportedJustEarlyIsNotRetried) {
+  const Policy policy = MaxTries(9);
+  const absl::Time start = absl::UnixEpoch();
+  const absl::Status late = absl::DeadlineExceededError("");
+  internal::Engine engine(policy, start,
+                          {start + Seconds(1), {}, nullptr, Milliseconds(5)});
+  SeededRandom random(1);
+  const auto reason_at = [&](int milliseconds) {
+    return engine
+        .Decide({late, Outcome::kRetryable, {}, {}},
+                start + Milliseconds(milliseconds), random)
+        .stop_reason();
+  };
+  EXPECT_EQ(reason_at(990), std::nullopt);
+  EXPECT_EQ(reason_at(999), StopReason::kDeadline);
 }
 
 TEST(Wait, CancelWakesIt) {

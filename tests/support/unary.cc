@@ -11,9 +11,9 @@ namespace {
 
 constexpr char kMethod[] = "/echo.Echo/Unary";
 
-class Reactor final : public grpc::ClientUnaryReactor {
+class UnaryReactor final : public grpc::ClientUnaryReactor {
  public:
-  explicit Reactor(Result& result) : result_(result) {}
+  explicit UnaryReactor(Result& result) : result_(result) {}
 
   void OnReadInitialMetadataDone(bool ok) override { result_.headers_ok = ok; }
   void OnDone(const grpc::Status& status) override {
@@ -98,7 +98,7 @@ Result CallUnary(Style style, const ChannelPtr& channel,
       });
       break;
     case Style::kReactor: {
-      Reactor reactor(result);
+      UnaryReactor reactor(result);
       stub.async()->Unary(&context, &request, &reply, &reactor);
       result.status = reactor.Run();
       break;

@@ -10,6 +10,9 @@
 namespace grpc_retry::internal {
 namespace {
 
+// gRPC counts whole milliseconds, on a clock of its own.
+constexpr absl::Duration kDeadlineSlack = absl::Milliseconds(5);
+
 bool IsRetryable(const Rule& rule, const Ending& ending,
                  const ServerHint& hint) {
   if (ending.timed_out) return true;
@@ -32,7 +35,8 @@ Judge::Judge(Terms&& terms, absl::Time callers_deadline)
               {rule().timeout == absl::InfiniteDuration()
                    ? callers_deadline
                    : std::min(callers_deadline, start_ + rule().timeout),
-               rule().max_server_delay, terms_.channel->ledger.get()}) {}
+               rule().max_server_delay, terms_.channel->ledger.get(),
+               kDeadlineSlack}) {}
 
 Ticket Judge::Begin(AttemptKind kind) {
   engine_.CountAttempt();

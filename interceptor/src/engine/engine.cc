@@ -74,7 +74,8 @@ std::optional<StopReason> Engine::ReasonToEnd(const Setback& setback,
                                               absl::Time now) const {
   // A cancel or the deadline causes the status, so it is the better reason.
   if (setback.barrier == StopReason::kCancelled) return setback.barrier;
-  if (absl::IsDeadlineExceeded(setback.status) && now >= limits_.deadline) {
+  if (absl::IsDeadlineExceeded(setback.status) &&
+      now + limits_.deadline_slack >= limits_.deadline) {
     return StopReason::kDeadline;
   }
   if (setback.outcome == Outcome::kPermanent) return StopReason::kPermanent;

@@ -36,6 +36,8 @@ class Engine {
     absl::Time deadline = absl::InfiniteFuture();
     absl::Duration max_server_delay = absl::InfiniteDuration();
     Ledger* ledger = nullptr;  // If the call is under a budget.
+    // How early an attempt may report that the deadline has passed.
+    absl::Duration deadline_slack = absl::ZeroDuration();
   };
 
   // `policy` and the ledger must outlive the engine.

@@ -13,7 +13,6 @@
 
 namespace grpc_retry {
 namespace internal {
-namespace {
 
 constexpr int kWindowSeconds = 5;
 
@@ -52,8 +51,6 @@ class RecentCount {
   // A tick in the high half, and its count in the low half.
   std::array<std::atomic<uint64_t>, kSlots> slots_{};
 };
-
-}  // namespace
 
 struct Ledger::Activity {
   RecentCount calls;

@@ -6,15 +6,17 @@
 #include "interceptor/src/engine/per_method.h"
 
 namespace grpc_retry {
-namespace {
+namespace internal {
 
 // The lock keeps a snapshot's numbers consistent with each other.
 struct Tally {
-  internal::Mutex mu;
+  Mutex mu;
   MethodCounts counts ABSL_GUARDED_BY(mu);
 };
 
-}  // namespace
+}  // namespace internal
+
+using internal::Tally;
 
 struct Counters::State {
   internal::PerMethod<Tally> methods;

@@ -16,6 +16,7 @@ cc_library(
     srcs = ["scripted_server.cc"],
     deps = [
         "//interceptor:scripted_server_header",
+        "//interceptor/src/engine",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/time",

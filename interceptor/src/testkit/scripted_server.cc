@@ -11,8 +11,7 @@
 #include "grpcpp/grpcpp.h"
 #include "interceptor/src/engine/mutex.h"
 
-namespace grpc_retry::testkit {
-namespace {
+namespace grpc_retry::internal {
 
 struct Step {
   std::optional<grpc::Status> status;  // Empty to stall.
@@ -48,7 +47,12 @@ class Player final : public grpc::ServerGenericBidiReactor {
   grpc::ByteBuffer message_;
 };
 
-}  // namespace
+}  // namespace grpc_retry::internal
+
+namespace grpc_retry::testkit {
+
+using internal::Player;
+using internal::Step;
 
 class ScriptedServer::Service final : public grpc::CallbackGenericService {
  public:
