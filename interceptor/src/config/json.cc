@@ -80,8 +80,9 @@ class Proofreader {
     if (word && token_ != "true" && token_ != "false" && token_ != "null" &&
         !(absl::ascii_isdigit(token_.back()) &&
           absl::SimpleAtod(token_, &number))) {
-      return absl::StrCat("found ", Quote(token_),
-                          ", but JSON text needs straight double quotes");
+      return absl::StrCat(
+          "found ", Quote(token_),
+          ", which is not JSON; text needs straight double quotes");
     }
     if (previous_.empty() && token_ != "{") {
       return "a config is a JSON object, which starts with {";
