@@ -18,28 +18,18 @@ import harness
 class Group(NamedTuple):
     cases: str
     measure: str
-    placement: str
     contenders: list[str]
     rounds: int
 
 
-# The server's cores and the client's. On one core a call wakes no other, so it is
-# at its cheapest and any overhead shows most.
-CORES = sorted(os.sched_getaffinity(0))
-PLACEMENTS = {
-    "one core": (CORES[:1], CORES[:1]),
-    "a core each": (CORES[:1], CORES[-1:]),
-    "all cores": (CORES, CORES),
-}
 UNARY = ["bare", "idle", "ours", "ours-lean"]
 GROUPS = [
-    Group("success.*100B", "cpu_time", "a core each", ["idle", "ours"], 61),
-    Group("success.*100B", "cpu_time", "one core", UNARY, 31),
-    Group("success.*1MB", "cpu_time", "one core", UNARY, 15),
-    Group("timeout", "cpu_time", "one core", ["idle", "ours"], 31),
-    Group("fail-twice", "cpu_time", "one core", ["ours"], 7),
-    Group("throughput", "real_time", "all cores", ["ours", "ours-watched", "preset"], 15),
-    Group("stream", "real_time", "all cores", ["ours"], 5),
+    Group("success.*100B", "cpu_time", UNARY, 81),
+    Group("success.*1MB", "cpu_time", UNARY, 15),
+    Group("timeout", "cpu_time", ["idle", "ours"], 31),
+    Group("fail-twice", "cpu_time", ["ours"], 7),
+    Group("throughput", "real_time", ["ours", "ours-watched", "preset"], 51),
+    Group("stream", "real_time", ["ours"], 5),
 ]
 
 
@@ -76,16 +66,16 @@ def main() -> None:
     listed = harness.output(program, "bare", "", "--benchmark_list_tests")
     cases = [line.split("/iterations")[0] for line in listed.split()]
     cases = [case for case in cases if re.search(arguments.pattern, case)]
+    cores = sorted(os.sched_getaffinity(0))
     for group in GROUPS:
         chosen = [case for case in cases if re.match(group.cases, case)]
         if not chosen:
             continue
-        title = f"{group.measure}, {group.placement}"
-        harness.print_header(title, "built-in, µs", *group.contenders)
-        servers_cores, clients_cores = PLACEMENTS[group.placement]
-        os.sched_setaffinity(0, servers_cores)
+        harness.print_header(group.measure, "built-in, µs", *group.contenders)
+        # On one core a call wakes no other, so it is at its cheapest and any
+        # overhead shows most.
+        os.sched_setaffinity(0, cores[:1] if group.measure == "cpu_time" else cores)
         with harness.server(arguments.programs) as address:
-            os.sched_setaffinity(0, clients_cores)
             for case in chosen:
                 compare(program, address, case, group)
 
