@@ -140,27 +140,27 @@ Handler StormHandler() {
 }
 
 StormCall MakeStormCall(ChannelPtr channel, SeededRandom& random) {
-  const std::optional<Kind> kind = Below(2, random) == 0
-                                       ? std::optional(kKinds[Below(3, random)])
-                                       : std::nullopt;
+  const bool streams = Below(2, random) == 0;
+  const Kind kind = kKinds[Below(3, random)];
   grpc::ClientContext context;
   context.AddMetadata("seed", absl::StrCat(random(), "-"));
-  if (kind == Kind::kDownload) context.AddMetadata("kind", "download");
-  if (kind == Kind::kChat) context.AddMetadata("kind", "chat");
+  if (streams && kind == Kind::kDownload)
+    context.AddMetadata("kind", "download");
+  if (streams && kind == Kind::kChat) context.AddMetadata("kind", "chat");
   SetTimeout(context, absl::Microseconds(Below(
                           Below(5, random) == 0 ? 10'000 : 500'000, random)));
 
   std::optional<CallScope> scope;
   if (Below(4, random) != 0) {
     Rule rule = RandomRule(random);
-    if (kind == Kind::kDownload && Below(3, random) != 0) {
+    if (streams && kind == Kind::kDownload && Below(3, random) != 0) {
       rule.resume = Resume<echo::Note, echo::Note>(
           [](const echo::Note& note, echo::Note& next) {
             next.set_number(note.number() + 1);
             return Verdict::kDeliver;
           });
     }
-    if (kind && kind != Kind::kDownload) rule.hedging.reset();
+    if (streams && kind != Kind::kDownload) rule.hedging.reset();
     scope.emplace(context, std::move(rule));
   }
   std::future<void> canceller;
@@ -173,8 +173,8 @@ StormCall MakeStormCall(ChannelPtr channel, SeededRandom& random) {
   }
 
   StormCall call;
-  if (kind) {
-    call.fault = RunStormStream(*kind, std::move(channel), context, random);
+  if (streams) {
+    call.fault = RunStormStream(kind, std::move(channel), context, random);
   } else {
     const std::string text = std::to_string(random());
     const Result result = CallUnary(kStyles[Below(kStyles.size(), random)],
