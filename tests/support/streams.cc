@@ -130,56 +130,61 @@ using Reactor = std::tuple_element_t<
                grpc::ClientBidiReactor<Note, Note>>>;
 
 template <Kind kKind>
-class CallbackStream final : public Stream, private Reactor<kKind> {
+struct Reactions final : Reactor<kKind> {
+  // Not every kind has all of these to override.
+  // NOLINTBEGIN(modernize-use-override)
+  void OnReadInitialMetadataDone(bool ok) { headers.Put(ok); }
+  void OnDone(const grpc::Status& status) { done.Put(status); }
+  void OnReadDone(bool ok) { read.Put(ok); }
+  void OnWriteDone(bool ok) { sent.Put(ok); }
+  void OnWritesDoneDone(bool ok) { sent.Put(ok); }
+  // NOLINTEND(modernize-use-override)
+
+  Handover<bool> headers;
+  Handover<bool> sent;
+  Handover<bool> read;
+  Handover<grpc::Status> done;
+};
+
+template <Kind kKind>
+class CallbackStream final : public Stream {
  public:
   CallbackStream(echo::Echo::Stub& stub, grpc::ClientContext& context,
                  Note request)
       : request_(std::move(request)) {
     if constexpr (kKind == Kind::kDownload) {
-      stub.async()->Download(&context, &request_, this);
+      stub.async()->Download(&context, &request_, &call_);
     } else if constexpr (kKind == Kind::kUpload) {
-      stub.async()->Upload(&context, &reply_, this);
+      stub.async()->Upload(&context, &reply_, &call_);
     } else {
-      stub.async()->Chat(&context, this);
+      stub.async()->Chat(&context, &call_);
     }
-    this->AddHold();
-    this->StartCall();
+    call_.AddHold();
+    call_.StartCall();
   }
 
-  bool AwaitHeaders() override { return headers_.Take(); }
+  bool AwaitHeaders() override { return call_.headers.Take(); }
   bool Write(const Note& note) override {
-    if constexpr (kKind != Kind::kDownload) this->StartWrite(&note);
-    return kKind != Kind::kDownload && sent_.Take();
+    if constexpr (kKind != Kind::kDownload) call_.StartWrite(&note);
+    return kKind != Kind::kDownload && call_.sent.Take();
   }
   bool Close() override {
-    if constexpr (kKind != Kind::kDownload) this->StartWritesDone();
-    return kKind != Kind::kDownload && sent_.Take();
+    if constexpr (kKind != Kind::kDownload) call_.StartWritesDone();
+    return kKind != Kind::kDownload && call_.sent.Take();
   }
   bool Read(Note& note) override {
-    if constexpr (kKind != Kind::kUpload) this->StartRead(&note);
-    return kKind != Kind::kUpload && read_.Take();
+    if constexpr (kKind != Kind::kUpload) call_.StartRead(&note);
+    return kKind != Kind::kUpload && call_.read.Take();
   }
   Result Finish() override {
-    this->RemoveHold();
-    return {done_.Take(), reply_.text(), {}};
+    call_.RemoveHold();
+    return {call_.done.Take(), reply_.text(), {}};
   }
 
  private:
-  // Not every kind has all of these to override.
-  // NOLINTBEGIN(modernize-use-override)
-  void OnReadInitialMetadataDone(bool ok) { headers_.Put(ok); }
-  void OnDone(const grpc::Status& status) { done_.Put(status); }
-  void OnReadDone(bool ok) { read_.Put(ok); }
-  void OnWriteDone(bool ok) { sent_.Put(ok); }
-  void OnWritesDoneDone(bool ok) { sent_.Put(ok); }
-  // NOLINTEND(modernize-use-override)
-
   const Note request_;
   Note reply_;
-  Handover<bool> headers_;
-  Handover<bool> sent_;
-  Handover<bool> read_;
-  Handover<grpc::Status> done_;
+  Reactions<kKind> call_;
 };
 
 class GenericStream final : public Stream {
