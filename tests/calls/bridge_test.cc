@@ -3,6 +3,7 @@
 #include <functional>
 #include <mutex>
 
+#include "grpc_retry/counters.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "tests/calls/common.h"
 
@@ -300,6 +301,30 @@ TEST(GenericStub, RequestWithNoBytesIsRetried) {
   queue.Next();
   EXPECT_TRUE(status.ok());
   EXPECT_THAT(server.visits().at(1).messages, IsEmpty());
+}
+
+TEST(GenericStub, MethodNameOfAnyLengthOutlivesTheCallersString) {
+  Server server({Answer()});
+  Rule rule(MaxTries(3));
+  rule.codes = {grpc::UNIMPLEMENTED};
+  const auto counters = std::make_shared<Counters>();
+  grpc::GenericStub stub(server.Connect(Options(rule).AddObserver(counters)));
+  for (const size_t length : {4, 80, 81, 400}) {
+    const std::string method = "/a/" + std::string(length - 3, 'b');
+    std::string callers = method;
+    Queue queue;
+    grpc::ClientContext context;
+    const auto call = stub.PrepareUnaryCall(
+        &context, callers, Serialize(MakeNote("hi")), queue.get());
+    callers.assign(length, '?');
+    call->StartCall();
+    grpc::ByteBuffer reply;
+    grpc::Status status;
+    call->Finish(&reply, &status, &queue);
+    queue.Next();
+    EXPECT_EQ(status.error_code(), grpc::UNIMPLEMENTED);
+    EXPECT_EQ(counters->Snapshot()[method].attempts, 3) << length;
+  }
 }
 
 }  // namespace

@@ -23,6 +23,7 @@
 namespace grpc_retry {
 namespace internal {
 struct InNanos;
+struct Observing;
 }  // namespace internal
 
 // Why a call made no further attempt. Later releases may add reasons.
@@ -139,10 +140,14 @@ class Policy {
   Decision Decide(const Failure& failure) const {
     return implementation_->Decide(failure);
   }
-  void Observe(Outcome outcome) const { implementation_->Observe(outcome); }
+  void Observe(Outcome outcome) const {
+    if (observes_) implementation_->Observe(outcome);
+  }
 
  private:
+  friend struct internal::Observing;
   std::shared_ptr<const Interface> implementation_;
+  bool observes_ = true;
 };
 
 // Five attempts, with full jitter over delays that double from 100 ms to 5 s.

@@ -25,7 +25,7 @@ class RetryFactory final : public Factory {
     CheckGrpcLayout();
   }
 
-  grpc::experimental::Interceptor* CreateClientInterceptor(
+  [[gnu::hot]] grpc::experimental::Interceptor* CreateClientInterceptor(
       grpc::experimental::ClientRpcInfo* info) override {
     if (IsOwnAttempt(this, *info)) {
       // Those that come before this one have seen the call already.
@@ -40,10 +40,11 @@ class RetryFactory final : public Factory {
                            ? &*scope->rule()
                            : channel->settings->FindRule(method);
     if (rule == nullptr && scope == nullptr) return nullptr;
-    return new RetryInterceptor(
-        *info, this,
-        {std::move(channel), std::move(scope),
-         rule != nullptr ? rule : &SingleAttempt(), std::string(method)});
+    return new RetryInterceptor(*info, this,
+                                {std::move(channel),
+                                 std::move(scope),
+                                 rule != nullptr ? rule : &SingleAttempt(),
+                                 {method.begin(), method.end()}});
   }
 
  private:

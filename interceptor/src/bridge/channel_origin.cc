@@ -1,5 +1,6 @@
 #include "interceptor/src/bridge/channel_origin.h"
 
+#include <string>
 #include <utility>
 
 namespace grpc_retry::internal {
@@ -29,7 +30,7 @@ class Creating {
 class ChannelOrigin final : public Origin {
  public:
   ChannelOrigin(Ops& ops, grpc::experimental::ClientRpcInfo& info,
-                const Factory* factory, const std::string& method)
+                const Factory* factory, absl::string_view method)
       : channel_(
             static_cast<grpc::Channel*>(info.channel())->shared_from_this()),
         rest_(ChannelAfter(ops, factory)),
@@ -83,12 +84,12 @@ class ChannelOrigin final : public Origin {
 std::unique_ptr<Origin> NewOrigin(Ops& ops,
                                   grpc::experimental::ClientRpcInfo& info,
                                   const Factory* factory,
-                                  const std::string& method) {
+                                  absl::string_view method) {
   return std::make_unique<ChannelOrigin>(ops, info, factory, method);
 }
 
-bool IsOwnAttempt(const Factory* factory,
-                  grpc::experimental::ClientRpcInfo& info) {
+[[gnu::hot]] bool IsOwnAttempt(const Factory* factory,
+                               grpc::experimental::ClientRpcInfo& info) {
   return Creating::Is(factory, info.client_context());
 }
 

@@ -2,8 +2,8 @@
 #define GRPC_RETRY_SRC_BRIDGE_CHANNEL_ORIGIN_H_
 
 #include <memory>
-#include <string>
 
+#include "absl/strings/string_view.h"
 #include "interceptor/src/bridge/grpc_internals.h"
 
 namespace grpc_retry::internal {
@@ -14,7 +14,7 @@ using Factory = grpc::experimental::ClientInterceptorFactoryInterface;
 std::unique_ptr<Origin> NewOrigin(Ops& ops,
                                   grpc::experimental::ClientRpcInfo& info,
                                   const Factory* factory,
-                                  const std::string& method);
+                                  absl::string_view method);
 
 // Whether `info` is an attempt that one of `factory`'s own calls is creating.
 // Intercepting that would never end.

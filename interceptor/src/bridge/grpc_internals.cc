@@ -112,12 +112,12 @@ void CheckGrpcLayout() {
   std::abort();
 }
 
-Pass PassOf(Ops& ops) {
+[[gnu::hot]] Pass PassOf(Ops& ops) {
   if (Get<Reverse>(Impl(ops))) return Pass::kUp;
   return Get<RanHijacker>(Impl(ops)) ? Pass::kHijacked : Pass::kDown;
 }
 
-ReceiveSlot::ReceiveSlot(Ops& ops)
+[[gnu::hot]] ReceiveSlot::ReceiveSlot(Ops& ops)
     : message_(ops.GetRecvMessage()), failed_(Get<ReceiveFlag>(Impl(ops))) {}
 
 void ReceiveSlot::Fill(grpc::ByteBuffer& bytes) const {
@@ -129,7 +129,9 @@ void TurnAround(Ops& ops, const ReceiveSlot& slot) {
   Impl(ops).SetRecvMessage(slot.message_, slot.failed_);
 }
 
-void ShowHook(Ops& ops, Hook hook) { Impl(ops).AddInterceptionHookPoint(hook); }
+[[gnu::hot]] void ShowHook(Ops& ops, Hook hook) {
+  Impl(ops).AddInterceptionHookPoint(hook);
+}
 
 void MarkMetadataSent(Ops& ops) {
   // gRPC puts this operation right after the interface, in any batch with it.

@@ -14,7 +14,7 @@ using CallType = grpc::experimental::ClientRpcInfo::Type;
 
 bool Has(Ops& ops, Hook hook) { return ops.QueryInterceptionHookPoint(hook); }
 
-absl::Time DeadlineOf(const grpc::ClientContext& context) {
+[[gnu::hot]] absl::Time DeadlineOf(const grpc::ClientContext& context) {
   const gpr_timespec deadline = context.raw_deadline();
   if (deadline.tv_sec == INT64_MAX) return absl::InfiniteFuture();
   // A deadline may be on another of gRPC's clocks.
@@ -39,8 +39,9 @@ Outbox::Write TakeWrite(Ops& ops) {
 
 }  // namespace
 
-RetryInterceptor::RetryInterceptor(grpc::experimental::ClientRpcInfo& info,
-                                   const Factory* factory, Terms&& terms)
+[[gnu::hot]] RetryInterceptor::RetryInterceptor(
+    grpc::experimental::ClientRpcInfo& info, const Factory* factory,
+    Terms&& terms)
     : info_(info),
       factory_(factory),
       rule_(*terms.rule),
@@ -48,11 +49,11 @@ RetryInterceptor::RetryInterceptor(grpc::experimental::ClientRpcInfo& info,
       caller_(context()) {}
 
 // A stream that is dropped without Finish must not stay open on the server.
-RetryInterceptor::~RetryInterceptor() {
+[[gnu::hot]] RetryInterceptor::~RetryInterceptor() {
   if (path_ == Path::kHijacked) Cancel();
 }
 
-void RetryInterceptor::Intercept(Ops* ops) {
+[[gnu::hot]] void RetryInterceptor::Intercept(Ops* ops) {
   if (Has(*ops, Hook::PRE_SEND_CANCEL)) return Cancel();
   switch (PassOf(*ops)) {
     case Pass::kDown:
@@ -75,7 +76,7 @@ void RetryInterceptor::Intercept(Ops* ops) {
 
 // A queue caller's own call is seen to end only when it polls, so a hedge or an
 // attempt timeout could fire after it had succeeded.
-bool RetryInterceptor::QualifiesForFastPath(Ops& ops) {
+[[gnu::hot]] bool RetryInterceptor::QualifiesForFastPath(Ops& ops) {
   return ShapeOf(ops) == Shape::kUnary && !rule_.hedging &&
          rule_.attempt_timeout == absl::InfiniteDuration() &&
          (rule_.wait_for_connection <= absl::ZeroDuration() ||
@@ -83,7 +84,7 @@ bool RetryInterceptor::QualifiesForFastPath(Ops& ops) {
               GRPC_CHANNEL_READY);
 }
 
-void RetryInterceptor::StartOwnAttempt(Ops& ops) {
+[[gnu::hot]] void RetryInterceptor::StartOwnAttempt(Ops& ops) {
   path_.store(Path::kFast, std::memory_order_release);
   opening_.metadata = OutgoingMetadata(ops);
   sent_typed_message_ = ops.GetSendMessage() != nullptr;
@@ -108,13 +109,14 @@ void RetryInterceptor::ShortenDeadline(Ops& ops) {
   ContextSettings(context()).ApplyTo(settings);
   settings.set_credentials(context().credentials());
   settings.set_deadline(absl::ToChronoTime(judge_.deadline()));
-  const CoreCall call = MoveToNewCall(ops, settings, judge_.terms().method);
+  const CoreCall call =
+      MoveToNewCall(ops, settings, std::string(judge_.terms().method()));
   caller_.Adopt(call.get());
   // A cancel before the adoption reached only the old call.
   if (cancelled_) grpc_call_cancel(call.get(), nullptr);
 }
 
-void RetryInterceptor::FinishOwnAttempt(Ops& ops) {
+[[gnu::hot]] void RetryInterceptor::FinishOwnAttempt(Ops& ops) {
   grpc::Status& status = *ops.GetRecvStatus();
   std::optional<StopReason> barrier;
   // A message cannot be taken back out of the caller's reply.
@@ -191,7 +193,7 @@ void RetryInterceptor::Hijack(Ops& ops) {
   }
 }
 
-Shape RetryInterceptor::ShapeOf(Ops& ops) {
+[[gnu::hot]] Shape RetryInterceptor::ShapeOf(Ops& ops) {
   switch (info_.type()) {
     case CallType::UNARY:
       return Has(ops, Hook::PRE_SEND_MESSAGE) && ops.GetRecvStatus() != nullptr
@@ -209,7 +211,7 @@ Shape RetryInterceptor::ShapeOf(Ops& ops) {
 std::shared_ptr<Call> RetryInterceptor::TakeOver(Ops& ops, Shape shape) {
   Lock lock(mu_);
   if (call_ == nullptr) {
-    auto origin = NewOrigin(ops, info_, factory_, judge_.terms().method);
+    auto origin = NewOrigin(ops, info_, factory_, judge_.terms().method());
     call_ = std::make_shared<Call>(std::move(judge_), std::move(origin), shape);
     if (cancelled_) call_->Cancel();
   }
@@ -217,7 +219,7 @@ std::shared_ptr<Call> RetryInterceptor::TakeOver(Ops& ops, Shape shape) {
 }
 
 // A copy, since later interceptors add to the caller's own map.
-Metadata RetryInterceptor::OutgoingMetadata(Ops& ops) {
+[[gnu::hot]] Metadata RetryInterceptor::OutgoingMetadata(Ops& ops) {
   Metadata& metadata = *ops.GetSendInitialMetadata();
   constexpr char kKey[] = "idempotency-key";
   if (rule_.idempotency_key && metadata.count(kKey) == 0) {

@@ -23,7 +23,7 @@ std::unique_ptr<Outbox> OutboxFor(Shape shape, const Terms& terms) {
 
 void WarnOfUnhedgedCall(const Terms& terms) {
   if (terms.channel->state->warned_of_unhedged_call.exchange(true)) return;
-  LogLine(absl::StrCat(Escape(terms.method),
+  LogLine(absl::StrCat(Escape(terms.method()),
                        " runs unhedged: only unary and server-streaming calls "
                        "can be hedged"));
 }

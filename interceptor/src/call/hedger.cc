@@ -9,9 +9,9 @@ namespace grpc_retry::internal {
 Hedger::Hedger(EventLoop& loop, Judge& judge, std::function<void()> on_due)
     : judge_(judge),
       on_due_(std::move(on_due)),
-      tuner_(hedging().max_extra_load
-                 ? &judge.terms().channel->state->TunerFor(judge.terms().method)
-                 : nullptr),
+      tuner_(hedging().max_extra_load ? &judge.terms().channel->state->TunerFor(
+                                            judge.terms().method())
+                                      : nullptr),
       timer_(loop) {}
 
 void Hedger::Arm() {

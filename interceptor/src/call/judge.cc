@@ -28,8 +28,10 @@ bool IsRetryable(const Rule& rule, const Ending& ending,
 
 }  // namespace
 
-Judge::Judge(Terms&& terms, absl::Time callers_deadline)
+[[gnu::hot]] Judge::Judge(Terms&& terms, absl::Time callers_deadline)
     : terms_(std::move(terms)),
+      watched_(terms_.scope != nullptr ||
+               !terms_.channel->settings->observers.empty()),
       start_(absl::Now()),
       engine_(rule().policy, start_,
               {rule().timeout == absl::InfiniteDuration()
@@ -38,11 +40,11 @@ Judge::Judge(Terms&& terms, absl::Time callers_deadline)
                rule().max_server_delay, terms_.channel->ledger.get(),
                kDeadlineSlack}) {}
 
-Ticket Judge::Begin(AttemptKind kind) {
+[[gnu::hot]] Ticket Judge::Begin(AttemptKind kind) {
   engine_.CountAttempt();
   SaturatingIncrement(summary_.attempts);
   if (kind == AttemptKind::kHedge) ++summary_.hedges;
-  if (!watched()) return {summary_.attempts, kind, start_};
+  if (!watched_) return {summary_.attempts, kind, start_};
   const absl::Time now = absl::Now();
   if (idle_since_) summary_.time_in_backoff += now - *idle_since_;
   idle_since_.reset();
@@ -50,7 +52,8 @@ Ticket Judge::Begin(AttemptKind kind) {
   return {summary_.attempts, kind, now};
 }
 
-Decision Judge::Assess(const Ticket& ticket, const Ending& ending) {
+[[gnu::hot]] Decision Judge::Assess(const Ticket& ticket,
+                                    const Ending& ending) {
   Decision decision = Decision::Stop(StopReason::kSucceeded);
   if (ending.status.ok()) {
     engine_.RecordSuccess();
@@ -58,7 +61,7 @@ Decision Judge::Assess(const Ticket& ticket, const Ending& ending) {
   } else {
     decision = AssessFailure(ending);
   }
-  if (!watched()) return decision;
+  if (!watched_) return decision;
   if (decision.stop_reason()) {
     Report(ticket, ending.status, std::nullopt);
   } else {
@@ -86,15 +89,15 @@ Decision Judge::AssessFailure(const Ending& ending) {
 }
 
 void Judge::Dismiss(const Ticket& ticket, const grpc::Status& status) {
-  if (watched()) Report(ticket, status, std::nullopt);
+  if (watched_) Report(ticket, status, std::nullopt);
 }
 
 bool Judge::MayHedge() { return engine_.MayHedge(absl::Now(), ThreadRandom()); }
 
 void Judge::NoteProgress() { engine_.Restart(absl::Now()); }
 
-void Judge::End(const grpc::Status& status, StopReason reason) {
-  if (!watched()) return;
+[[gnu::hot]] void Judge::End(const grpc::Status& status, StopReason reason) {
+  if (!watched_) return;
   const absl::Time now = absl::Now();
   if (idle_since_) summary_.time_in_backoff += now - *idle_since_;
   summary_.status = status;
@@ -102,7 +105,7 @@ void Judge::End(const grpc::Status& status, StopReason reason) {
   summary_.duration = now - start_;
   if (terms_.scope != nullptr) terms_.scope->End(summary_);
   for (const auto& observer : terms_.channel->settings->observers) {
-    observer->OnCallEnd(terms_.method, summary_);
+    observer->OnCallEnd(terms_.method(), summary_);
   }
 }
 
@@ -114,13 +117,8 @@ void Judge::Report(const Ticket& ticket, const grpc::Status& status,
       ticket.start - start_, absl::Now() - ticket.start,         delay};
   if (terms_.scope != nullptr) terms_.scope->Add(record);
   for (const auto& observer : terms_.channel->settings->observers) {
-    observer->OnAttemptEnd(terms_.method, record);
+    observer->OnAttemptEnd(terms_.method(), record);
   }
-}
-
-bool Judge::watched() const {
-  return terms_.scope != nullptr ||
-         !terms_.channel->settings->observers.empty();
 }
 
 }  // namespace grpc_retry::internal

@@ -3,8 +3,9 @@
 
 #include <memory>
 #include <optional>
-#include <string>
 
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/string_view.h"
 #include "grpc_retry/observer.h"
 #include "interceptor/src/call/scope_state.h"
 #include "interceptor/src/engine/engine.h"
@@ -17,7 +18,12 @@ struct Terms {
   std::shared_ptr<const ChannelRules> channel;
   std::shared_ptr<ScopeState> scope;  // If the caller made one.
   const Rule* rule;                   // Kept alive by one of those two.
-  std::string method;                 // A generic stub's own copy may dangle.
+  // A copy, as a generic stub's may dangle. Most fit without an allocation.
+  absl::InlinedVector<char, 80> method_name;
+
+  absl::string_view method() const {
+    return {method_name.data(), method_name.size()};
+  }
 };
 
 enum class AttemptKind { kInTurn, kHedge };
@@ -65,13 +71,13 @@ class Judge {
   Decision AssessFailure(const Ending& ending);
   void Report(const Ticket& ticket, const grpc::Status& status,
               std::optional<absl::Duration> delay);
-  bool watched() const;
 
   Terms terms_;
+  bool watched_;  // By a scope or an observer.
   absl::Time start_;
   Engine engine_;
   CallSummary summary_;
-  // These two are kept only if watched().
+  // These two are kept only if watched_.
   int running_ = 0;
   std::optional<absl::Time> idle_since_;
 };

@@ -48,7 +48,7 @@ void Withdraw(const std::shared_ptr<ScopeState>& state) {
 
 }  // namespace
 
-std::shared_ptr<ScopeState> ScopeState::Claim(
+[[gnu::hot]] std::shared_ptr<ScopeState> ScopeState::Claim(
     const grpc::ClientContext* context) {
   if (scopes_waiting.load(std::memory_order_relaxed) == 0) return nullptr;
   Shard& shard = ShardOf(context);

@@ -6,7 +6,8 @@
 
 namespace grpc_retry::internal {
 
-Engine::Engine(const Policy& policy, absl::Time start, const Limits& limits)
+[[gnu::hot]] Engine::Engine(const Policy& policy, absl::Time start,
+                            const Limits& limits)
     : policy_(&policy), limits_(limits), start_(start) {
   if (limits_.ledger != nullptr) limits_.ledger->RecordCall(start);
 }
@@ -16,7 +17,7 @@ void Engine::SkipTo(int attempts) {
   step_ = attempts_ - 1;
 }
 
-void Engine::CountAttempt() { SaturatingIncrement(attempts_); }
+[[gnu::hot]] void Engine::CountAttempt() { SaturatingIncrement(attempts_); }
 
 void Engine::Restart(absl::Time now) {
   start_ = now;
@@ -25,7 +26,7 @@ void Engine::Restart(absl::Time now) {
   refusal_.reset();
 }
 
-void Engine::RecordSuccess() {
+[[gnu::hot]] void Engine::RecordSuccess() {
   policy_->Observe(Outcome::kSuccess);
   if (limits_.ledger != nullptr) limits_.ledger->RecordSuccess();
 }

@@ -44,7 +44,7 @@ RuleSource::RuleSource(std::shared_ptr<const Settings> settings) {
                   std::move(settings)));
 }
 
-std::shared_ptr<const ChannelRules> RuleSource::Current() const {
+[[gnu::hot]] std::shared_ptr<const ChannelRules> RuleSource::Current() const {
   thread_local const Seat seat;
   const Copy& copy = copies_[seat.index()];
   Lock lock(copy.mu);

@@ -8,6 +8,16 @@
 
 namespace grpc_retry::internal {
 
+// Whether a policy has any use for outcomes. One that has none is not told of
+// them, which spares each successful call a walk through its wrappers.
+struct Observing {
+  static bool Of(const Policy& policy) { return policy.observes_; }
+  static Policy Only(bool observes, Policy policy) {
+    policy.observes_ = observes;
+    return policy;
+  }
+};
+
 // The policy whose Decide is `decide(failure)`.
 template <typename Function>
 Policy MakePolicy(Function decide) {
@@ -21,7 +31,8 @@ Policy MakePolicy(Function decide) {
    private:
     Function decide_;
   };
-  return Policy(std::make_shared<Stateless>(std::move(decide)));
+  return Observing::Only(
+      false, Policy(std::make_shared<Stateless>(std::move(decide))));
 }
 
 // The policy whose Decide is `decide(inner, failure)`, and which passes every
@@ -41,7 +52,9 @@ Policy Wrap(Policy inner, Function decide) {
     Policy inner_;
     Function decide_;
   };
-  return Policy(std::make_shared<Wrapper>(std::move(inner), std::move(decide)));
+  const bool observes = Observing::Of(inner);
+  return Observing::Only(observes, Policy(std::make_shared<Wrapper>(
+                                       std::move(inner), std::move(decide))));
 }
 
 }  // namespace grpc_retry::internal
