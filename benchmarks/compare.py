@@ -25,9 +25,9 @@ class Group(NamedTuple):
 UNARY = ["bare", "idle", "ours", "ours-lean"]
 GROUPS = [
     Group("success.*100B", "cpu_time", UNARY, 81),
-    Group("success.*1MB", "cpu_time", UNARY, 15),
+    Group("success.*1MB", "cpu_time", UNARY, 81),
     Group("timeout", "cpu_time", ["idle", "ours"], 31),
-    Group("fail-twice", "cpu_time", ["ours"], 7),
+    Group("fail-twice", "cpu_time", ["ours"], 15),
     Group("throughput", "real_time", ["ours", "ours-watched", "preset"], 51),
     Group("stream", "real_time", ["ours"], 5),
 ]
