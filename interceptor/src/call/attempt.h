@@ -96,7 +96,7 @@ std::unique_ptr<Attempt> StartUnaryAttempt(const Attempt::Setup& setup,
                                            HeaderTiming timing);
 
 // Sends what `outbox` holds or, if that is null, the opening's one request. It
-// reads nothing until ResumeReading.
+// passes on no message until ResumeReading.
 std::unique_ptr<Attempt> StartStreamAttempt(const Attempt::Setup& setup,
                                             Outbox* outbox);
 

@@ -17,14 +17,12 @@ class StreamAttempt final : public Attempt, public Outbox::Sink {
       stream_->WriteLast(request.bytes, request.options, &on_start_);
     }
     stream_->ReadInitialMetadata(&on_headers_);
-    // Asked for now, so that a failure is noticed while reading is paused.
-    stream_->Finish(&status_, &on_finish_);
   }
 
   void ResumeReading() override {
     may_read_ = true;
     StartTimeout();
-    ReadIfDue();
+    if (reading_ == Reading::kHolding) PassOnAndRead();
   }
 
   void Send(const grpc::ByteBuffer& bytes,
@@ -34,7 +32,7 @@ class StreamAttempt final : public Attempt, public Outbox::Sink {
   void SendClose() override { stream_->WritesDone(&on_sent_); }
 
  private:
-  enum class Reading { kHeaders, kIdle, kMessage, kOver };
+  enum class Reading { kHeaders, kMessage, kHolding, kOver };
 
   void OnStart(bool ok) {
     started_ = true;
@@ -50,36 +48,39 @@ class StreamAttempt final : public Attempt, public Outbox::Sink {
 
   void OnHeaders(bool ok) {
     ReceiveHeaders(ok);
-    reading_ = Reading::kIdle;
-    ReadIfDue();
+    Read();
   }
 
-  void OnRead(bool ok) {
-    if (!ok) {
-      reading_ = Reading::kOver;
-      return EndIfDue();
-    }
-    may_read_ = ReceiveMessage(message_);
-    message_.Clear();
-    reading_ = Reading::kIdle;
-    ReadIfDue();
-  }
-
-  void OnFinish() {
-    finished_ = true;
-    ReadIfDue();
-    EndIfDue();
-  }
-
-  // Once the status is in, all that is left to read is in memory already.
-  void ReadIfDue() {
-    if (reading_ != Reading::kIdle || !(may_read_ || finished_)) return;
+  // A read is kept going while the reader is paused, to notice a failure.
+  void Read() {
     reading_ = Reading::kMessage;
     stream_->Read(&message_, &on_read_);
   }
 
+  void OnRead(bool ok) {
+    if (!ok) {
+      // Once asked for the status, the in-process transport drops a last
+      // message that no read is waiting for.
+      reading_ = Reading::kOver;
+      return stream_->Finish(&status_, &on_finish_);
+    }
+    reading_ = Reading::kHolding;
+    if (may_read_) PassOnAndRead();
+  }
+
+  void PassOnAndRead() {
+    may_read_ = ReceiveMessage(message_);
+    message_.Clear();
+    Read();
+  }
+
+  void OnFinish() {
+    finished_ = true;
+    EndIfDue();
+  }
+
   void EndIfDue() {
-    if (!started_ || !finished_ || reading_ != Reading::kOver) return;
+    if (!started_ || !finished_) return;
     if (outbox_ == nullptr || outbox_->Detach()) End();
   }
 
