@@ -5,7 +5,7 @@ function(layer_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-layer_sources(sources policy engine)
+layer_sources(sources base policy engine)
 grpc_retry_library(grpc_retry_core core ${sources})
 target_link_libraries(
   grpc_retry_core

@@ -6,9 +6,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/descriptor.pb.h"
+#include "interceptor/src/base/text.h"
 #include "interceptor/src/config/config.h"
 #include "interceptor/src/config/findings.h"
-#include "interceptor/src/engine/text.h"
 #include "interceptor/src/options/settings.h"
 #include "tools/commands.h"
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_split.h"
-#include "interceptor/src/engine/text.h"
+#include "interceptor/src/base/text.h"
 #include "tools/commands.h"
 
 namespace grpc_retry::internal {

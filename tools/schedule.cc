@@ -9,8 +9,8 @@
 
 #include "absl/strings/str_format.h"
 #include "grpc_retry/retry.h"
+#include "interceptor/src/base/text.h"
 #include "interceptor/src/config/rules.h"
-#include "interceptor/src/engine/text.h"
 
 namespace grpc_retry::internal {
 namespace {

@@ -2,16 +2,16 @@
 #include <atomic>
 #include <string>
 
+#include "interceptor/src/base/per_method.h"
+#include "interceptor/src/engine/budget_account.h"
 #include "interceptor/src/engine/hedge_tuner.h"
-#include "interceptor/src/engine/ledger.h"
-#include "interceptor/src/engine/per_method.h"
 #include "tests/core/common.h"
 
 namespace grpc_retry::test {
 namespace {
 
+using internal::BudgetAccount;
 using internal::HedgeTuner;
-using internal::Ledger;
 
 constexpr absl::Time kStart = absl::FromUnixSeconds(1000000);
 
@@ -72,27 +72,27 @@ TEST(ErrorCountBackoff, OneSuccessCanResetIt) {
 }
 
 // How many retries the account pays for, each after a failure.
-int Drain(Ledger& ledger, absl::Time now = kStart) {
+int Drain(BudgetAccount& account, absl::Time now = kStart) {
   int paid = 0;
-  for (; ledger.RecordFailure(), ledger.TrySpend(now); ++paid) {
+  for (; account.RecordFailure(), account.TrySpend(now); ++paid) {
   }
   return paid;
 }
 
 TEST(Tokens, CountToThreeDecimals) {
-  const auto ledger = Ledger::Open(Budget::Tokens(10, 0.0019), nullptr);
-  EXPECT_EQ(Drain(*ledger), 4);
-  ledger->RecordFailure();
-  for (int i = 0; i < 1000; ++i) ledger->RecordSuccess();
-  EXPECT_FALSE(ledger->TrySpend(kStart));
-  ledger->RecordSuccess();
-  EXPECT_TRUE(ledger->TrySpend(kStart));
+  const auto account = BudgetAccount::Open(Budget::Tokens(10, 0.0019), nullptr);
+  EXPECT_EQ(Drain(*account), 4);
+  account->RecordFailure();
+  for (int i = 0; i < 1000; ++i) account->RecordSuccess();
+  EXPECT_FALSE(account->TrySpend(kStart));
+  account->RecordSuccess();
+  EXPECT_TRUE(account->TrySpend(kStart));
 }
 
 TEST(Tokens, ReloadKeepsTheShareThatIsLeft) {
-  const auto before = Ledger::Open(Budget::Tokens(10, 1), nullptr);
+  const auto before = BudgetAccount::Open(Budget::Tokens(10, 1), nullptr);
   for (int i = 0; i < 6; ++i) before->RecordFailure();
-  const auto after = Ledger::Open(Budget::Tokens(100, 1), before.get());
+  const auto after = BudgetAccount::Open(Budget::Tokens(100, 1), before.get());
   for (int i = 0; i < 10; ++i) after->RecordSuccess();
   EXPECT_FALSE(after->TrySpend(kStart));  // 50 of 100.
   after->RecordSuccess();
@@ -100,34 +100,34 @@ TEST(Tokens, ReloadKeepsTheShareThatIsLeft) {
 }
 
 TEST(Tokens, LoseNoFailureBetweenThreads) {
-  const auto ledger = Ledger::Open(Budget::Tokens(1000, 1), nullptr);
+  const auto account = BudgetAccount::Open(Budget::Tokens(1000, 1), nullptr);
   OnFourThreads([&] {
-    for (int i = 0; i < 100; ++i) ledger->RecordFailure();
+    for (int i = 0; i < 100; ++i) account->RecordFailure();
   });
-  EXPECT_EQ(Drain(*ledger), 99);
+  EXPECT_EQ(Drain(*account), 99);
 }
 
 TEST(Ratio, AllowsAShareOfRecentCallsAndAFloorThatRefills) {
-  const auto ledger = Ledger::Open(Budget::Ratio(0.1, 2), nullptr);
-  for (int i = 0; i < 1000; ++i) ledger->RecordCall(kStart);
-  EXPECT_EQ(Drain(*ledger), 110);
-  EXPECT_EQ(Drain(*ledger, kStart + Seconds(4)), 0);
-  EXPECT_EQ(Drain(*ledger, kStart + Seconds(5)), 10);
+  const auto account = BudgetAccount::Open(Budget::Ratio(0.1, 2), nullptr);
+  for (int i = 0; i < 1000; ++i) account->RecordCall(kStart);
+  EXPECT_EQ(Drain(*account), 110);
+  EXPECT_EQ(Drain(*account, kStart + Seconds(4)), 0);
+  EXPECT_EQ(Drain(*account, kStart + Seconds(5)), 10);
 }
 
 TEST(Ratio, ReloadGrantsNothingAnew) {
-  const auto before = Ledger::Open(Budget::Ratio(0, 2), nullptr);
+  const auto before = BudgetAccount::Open(Budget::Ratio(0, 2), nullptr);
   EXPECT_EQ(Drain(*before), 10);
-  EXPECT_EQ(Drain(*Ledger::Open(Budget::Ratio(0, 3), before.get())), 5);
+  EXPECT_EQ(Drain(*BudgetAccount::Open(Budget::Ratio(0, 3), before.get())), 5);
 }
 
 TEST(Ratio, IsNeverOverspentBetweenThreads) {
-  const auto ledger = Ledger::Open(Budget::Ratio(0.25, 0), nullptr);
+  const auto account = BudgetAccount::Open(Budget::Ratio(0.25, 0), nullptr);
   OnFourThreads([&] {
-    for (int i = 0; i < 1000; ++i) ledger->RecordCall(kStart);
+    for (int i = 0; i < 1000; ++i) account->RecordCall(kStart);
   });
   std::atomic<int> paid{0};
-  OnFourThreads([&] { paid += Drain(*ledger); });
+  OnFourThreads([&] { paid += Drain(*account); });
   EXPECT_EQ(paid, 1000);
 }
 

@@ -8,7 +8,7 @@
 
 namespace grpc_retry {
 namespace internal {
-class Ledger;
+class BudgetAccount;
 }  // namespace internal
 
 // A value that describes a budget. Each channel that is given it keeps its own
@@ -34,13 +34,13 @@ class Budget {
   Budget Shared() const;
 
  private:
-  friend class internal::Ledger;
+  friend class internal::BudgetAccount;
   enum class Owner { kEachChannel, kAllChannels };
 
-  Budget(std::shared_ptr<internal::Ledger> ledger, Owner owner)
-      : ledger_(std::move(ledger)), owner_(owner) {}
+  Budget(std::shared_ptr<internal::BudgetAccount> account, Owner owner)
+      : account_(std::move(account)), owner_(owner) {}
 
-  std::shared_ptr<internal::Ledger> ledger_;
+  std::shared_ptr<internal::BudgetAccount> account_;
   Owner owner_;
 };
 

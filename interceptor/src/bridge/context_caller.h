@@ -2,8 +2,8 @@
 #define GRPC_RETRY_SRC_BRIDGE_CONTEXT_CALLER_H_
 
 #include "absl/container/inlined_vector.h"
+#include "interceptor/src/base/mutex.h"
 #include "interceptor/src/bridge/grpc_internals.h"
-#include "interceptor/src/engine/mutex.h"
 
 namespace grpc_retry::internal {
 

@@ -7,7 +7,7 @@
 
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/support/client_callback.h"
-#include "interceptor/src/engine/text.h"
+#include "interceptor/src/base/text.h"
 
 namespace grpc_retry::internal {
 namespace {

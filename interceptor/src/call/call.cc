@@ -5,7 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "interceptor/src/engine/text.h"
+#include "interceptor/src/base/text.h"
 
 namespace grpc_retry::internal {
 namespace {

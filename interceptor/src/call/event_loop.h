@@ -17,7 +17,7 @@
 
 #include "absl/time/time.h"
 #include "grpcpp/completion_queue.h"
-#include "interceptor/src/engine/mutex.h"
+#include "interceptor/src/base/mutex.h"
 
 namespace grpc_retry::internal {
 

@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "absl/container/inlined_vector.h"
+#include "interceptor/src/base/mutex.h"
 #include "interceptor/src/call/caller.h"
-#include "interceptor/src/engine/mutex.h"
 
 namespace grpc_retry::internal {
 

@@ -37,7 +37,7 @@ bool IsRetryable(const Rule& rule, const Ending& ending,
               {rule().timeout == absl::InfiniteDuration()
                    ? callers_deadline
                    : std::min(callers_deadline, start_ + rule().timeout),
-               rule().max_server_delay, terms_.channel->ledger.get(),
+               rule().max_server_delay, terms_.channel->account.get(),
                kDeadlineSlack}) {}
 
 [[gnu::hot]] Ticket Judge::Begin(AttemptKind kind) {
@@ -77,15 +77,15 @@ Decision Judge::AssessFailure(const Ending& ending) {
       ending.status.error_message());
   const ServerHint hint =
       ReadServerHint(ending.status, ending.context.GetServerTrailingMetadata());
-  Setback setback{status,
-                  IsRetryable(rule(), ending, hint) ? Outcome::kRetryable
-                                                    : Outcome::kPermanent,
-                  hint, ending.barrier};
-  if (!setback.barrier && rule().at_most_once &&
+  FailedAttempt failed{status,
+                       IsRetryable(rule(), ending, hint) ? Outcome::kRetryable
+                                                         : Outcome::kPermanent,
+                       hint, ending.barrier};
+  if (!failed.barrier && rule().at_most_once &&
       hint.kind == ServerHint::Kind::kNone) {
-    setback.barrier = StopReason::kAtMostOnce;
+    failed.barrier = StopReason::kAtMostOnce;
   }
-  return engine_.Decide(setback, absl::Now(), ThreadRandom());
+  return engine_.Decide(failed, absl::Now(), ThreadRandom());
 }
 
 void Judge::Dismiss(const Ticket& ticket, const grpc::Status& status) {

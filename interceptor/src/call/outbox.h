@@ -8,8 +8,8 @@
 
 #include "absl/container/inlined_vector.h"
 #include "grpc_retry/policy.h"
+#include "interceptor/src/base/mutex.h"
 #include "interceptor/src/call/caller.h"
-#include "interceptor/src/engine/mutex.h"
 
 namespace grpc_retry::internal {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "grpc_retry/call_scope.h"
-#include "interceptor/src/engine/mutex.h"
+#include "interceptor/src/base/mutex.h"
 
 namespace grpc_retry::internal {
 

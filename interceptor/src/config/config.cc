@@ -12,10 +12,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "grpc_retry/live_options.h"
+#include "interceptor/src/base/text.h"
 #include "interceptor/src/config/grpc_part.h"
 #include "interceptor/src/config/rules.h"
 #include "interceptor/src/config/schema.h"
-#include "interceptor/src/engine/text.h"
 #include "interceptor/src/options/settings.h"
 
 namespace grpc_retry {

@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "interceptor/src/engine/text.h"
+#include "interceptor/src/base/text.h"
 
 namespace grpc_retry::internal {
 namespace {

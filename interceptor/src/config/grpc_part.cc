@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "grpcpp/support/validate_service_config.h"
-#include "interceptor/src/engine/text.h"
+#include "interceptor/src/base/text.h"
 
 namespace grpc_retry::internal {
 namespace {

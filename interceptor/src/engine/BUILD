@@ -9,17 +9,16 @@ cc_library(
         "//interceptor/src/bridge:__pkg__",
         "//interceptor/src/call:__pkg__",
         "//interceptor/src/config:__pkg__",
-        "//interceptor/src/observers:__pkg__",
         "//interceptor/src/options:__pkg__",
         "//interceptor/src/testkit:__pkg__",
         "//tests/core:__pkg__",
         "//tools:__pkg__",
     ],
     deps = [
+        "//interceptor/src/base",
         "//interceptor/src/policy",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/base:core_headers",
-        "@com_google_absl//absl/hash",
         "@com_google_absl//absl/strings:cord",
     ],
 )

@@ -9,7 +9,7 @@ namespace grpc_retry::internal {
 [[gnu::hot]] Engine::Engine(const Policy& policy, absl::Time start,
                             const Limits& limits)
     : policy_(&policy), limits_(limits), start_(start) {
-  if (limits_.ledger != nullptr) limits_.ledger->RecordCall(start);
+  if (limits_.account != nullptr) limits_.account->RecordCall(start);
 }
 
 void Engine::SkipTo(int attempts) {
@@ -28,19 +28,19 @@ void Engine::Restart(absl::Time now) {
 
 [[gnu::hot]] void Engine::RecordSuccess() {
   policy_->Observe(Outcome::kSuccess);
-  if (limits_.ledger != nullptr) limits_.ledger->RecordSuccess();
+  if (limits_.account != nullptr) limits_.account->RecordSuccess();
 }
 
-Decision Engine::Decide(const Setback& setback, absl::Time now,
+Decision Engine::Decide(const FailedAttempt& failed, absl::Time now,
                         absl::BitGenRef random) {
-  const ServerHint& hint = setback.hint;
+  const ServerHint& hint = failed.hint;
   const bool server_chose = hint.kind == ServerHint::Kind::kDelay;
 
   // The last attempt's failure is evidence of overload too.
-  policy_->Observe(setback.outcome);
-  if (limits_.ledger != nullptr && (setback.outcome == Outcome::kRetryable ||
-                                    hint.kind == ServerHint::Kind::kStop)) {
-    limits_.ledger->RecordFailure();
+  policy_->Observe(failed.outcome);
+  if (limits_.account != nullptr && (failed.outcome == Outcome::kRetryable ||
+                                     hint.kind == ServerHint::Kind::kStop)) {
+    limits_.account->RecordFailure();
   }
   if (hint.kind == ServerHint::Kind::kStop) {
     refusal_ = StopReason::kServerRefused;
@@ -48,8 +48,8 @@ Decision Engine::Decide(const Setback& setback, absl::Time now,
     refusal_ = StopReason::kServerDelayTooLong;
   }
 
-  if (auto reason = ReasonToEnd(setback, now)) return Decision::Stop(*reason);
-  Decision decision = AskPolicy(setback.status, now, random);
+  if (auto reason = ReasonToEnd(failed, now)) return Decision::Stop(*reason);
+  Decision decision = AskPolicy(failed.status, now, random);
   if (server_chose) decision = decision.WithDelay(hint.delay);
   decision = Afford(decision, now);
 
@@ -71,16 +71,16 @@ bool Engine::MayHedge(absl::Time now, absl::BitGenRef random) {
   return !Afford(at_once, now).stop_reason();
 }
 
-std::optional<StopReason> Engine::ReasonToEnd(const Setback& setback,
+std::optional<StopReason> Engine::ReasonToEnd(const FailedAttempt& failed,
                                               absl::Time now) const {
   // A cancel or the deadline causes the status, so it is the better reason.
-  if (setback.barrier == StopReason::kCancelled) return setback.barrier;
-  if (absl::IsDeadlineExceeded(setback.status) &&
+  if (failed.barrier == StopReason::kCancelled) return failed.barrier;
+  if (absl::IsDeadlineExceeded(failed.status) &&
       now + limits_.deadline_slack >= limits_.deadline) {
     return StopReason::kDeadline;
   }
-  if (setback.outcome == Outcome::kPermanent) return StopReason::kPermanent;
-  return setback.barrier ? setback.barrier : refusal_;
+  if (failed.outcome == Outcome::kPermanent) return StopReason::kPermanent;
+  return failed.barrier ? failed.barrier : refusal_;
 }
 
 Decision Engine::AskPolicy(const absl::Status& status, absl::Time now,
@@ -98,7 +98,7 @@ Decision Engine::Afford(const Decision& decision, absl::Time now) {
   if (next - start_ > decision.time_limit()) {
     return Decision::Stop(StopReason::kOutOfTime);
   }
-  if (limits_.ledger != nullptr && !limits_.ledger->TrySpend(now)) {
+  if (limits_.account != nullptr && !limits_.account->TrySpend(now)) {
     return Decision::Stop(StopReason::kOutOfBudget);
   }
   return decision;

@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "grpc_retry/policy.h"
-#include "interceptor/src/engine/ledger.h"
+#include "interceptor/src/engine/budget_account.h"
 
 namespace grpc_retry::internal {
 
@@ -21,7 +21,7 @@ struct ServerHint {
 };
 
 // An attempt that failed.
-struct Setback {
+struct FailedAttempt {
   const absl::Status& status;
   Outcome outcome;
   ServerHint hint;
@@ -35,12 +35,12 @@ class Engine {
   struct Limits {
     absl::Time deadline = absl::InfiniteFuture();
     absl::Duration max_server_delay = absl::InfiniteDuration();
-    Ledger* ledger = nullptr;  // If the call is under a budget.
+    BudgetAccount* account = nullptr;  // If the call is under a budget.
     // How early an attempt may report that the deadline has passed.
     absl::Duration deadline_slack = absl::ZeroDuration();
   };
 
-  // `policy` and the ledger must outlive the engine.
+  // `policy` and the account must outlive the engine.
   Engine(const Policy& policy, absl::Time start, const Limits& limits);
 
   // Takes up a call that has already made `attempts` attempts.
@@ -50,7 +50,7 @@ class Engine {
   void Restart(absl::Time now);
 
   void RecordSuccess();
-  Decision Decide(const Setback& setback, absl::Time now,
+  Decision Decide(const FailedAttempt& failed, absl::Time now,
                   absl::BitGenRef random);
   // Whether an attempt may start now, beside those that are still running.
   bool MayHedge(absl::Time now, absl::BitGenRef random);
@@ -58,7 +58,7 @@ class Engine {
   absl::Time deadline() const { return limits_.deadline; }
 
  private:
-  std::optional<StopReason> ReasonToEnd(const Setback& setback,
+  std::optional<StopReason> ReasonToEnd(const FailedAttempt& failed,
                                         absl::Time now) const;
   Decision AskPolicy(const absl::Status& status, absl::Time now,
                      absl::BitGenRef random) const;

@@ -6,7 +6,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/time/time.h"
-#include "interceptor/src/engine/mutex.h"
+#include "interceptor/src/base/mutex.h"
 
 namespace grpc_retry::internal {
 

@@ -6,8 +6,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/cord.h"
+#include "interceptor/src/base/text.h"
 #include "interceptor/src/engine/engine.h"
-#include "interceptor/src/engine/text.h"
 #include "interceptor/src/policy/arithmetic.h"
 
 namespace grpc_retry {
@@ -23,12 +23,12 @@ Engine StartEngine(const Policy& policy, const WaitOptions& options) {
 
 Decision Decide(Engine& engine, const absl::Status& error, Outcome outcome,
                 const WaitOptions& options) {
-  internal::Setback setback{error, outcome, {}, std::nullopt};
+  internal::FailedAttempt failed{error, outcome, {}, std::nullopt};
   if (options.cancellation.cancelled()) {
-    setback.barrier = StopReason::kCancelled;
+    failed.barrier = StopReason::kCancelled;
   }
   return engine.Decide(
-      setback, options.clock->Now(),
+      failed, options.clock->Now(),
       options.random ? *options.random : internal::ThreadRandom());
 }
 

@@ -8,6 +8,6 @@ cc_library(
     ],
     deps = [
         "//interceptor:headers",
-        "//interceptor/src/engine",
+        "//interceptor/src/base",
     ],
 )

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "interceptor/src/engine/mutex.h"
-#include "interceptor/src/engine/per_method.h"
+#include "interceptor/src/base/mutex.h"
+#include "interceptor/src/base/per_method.h"
 
 namespace grpc_retry {
 namespace internal {

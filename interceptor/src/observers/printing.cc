@@ -5,7 +5,7 @@
 
 #include "grpc_retry/call_scope.h"
 #include "grpc_retry/counters.h"
-#include "interceptor/src/engine/text.h"
+#include "interceptor/src/base/text.h"
 
 namespace grpc_retry {
 namespace {

@@ -26,7 +26,8 @@ ChannelRules Succeed(const ChannelRules& previous,
                      std::shared_ptr<const Settings> settings) {
   ChannelRules next{std::move(settings), nullptr, previous.state};
   if (next.settings->budget) {
-    next.ledger = Ledger::Open(*next.settings->budget, previous.ledger.get());
+    next.account =
+        BudgetAccount::Open(*next.settings->budget, previous.account.get());
   }
   return next;
 }

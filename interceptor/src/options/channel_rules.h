@@ -9,10 +9,10 @@
 #include <memory>
 #include <mutex>
 
+#include "interceptor/src/base/mutex.h"
+#include "interceptor/src/base/per_method.h"
+#include "interceptor/src/engine/budget_account.h"
 #include "interceptor/src/engine/hedge_tuner.h"
-#include "interceptor/src/engine/ledger.h"
-#include "interceptor/src/engine/mutex.h"
-#include "interceptor/src/engine/per_method.h"
 #include "interceptor/src/options/settings.h"
 
 namespace grpc_retry::internal {
@@ -36,7 +36,7 @@ class ChannelState {
 // One version of the options. A call keeps the one that it began with.
 struct ChannelRules {
   std::shared_ptr<const Settings> settings;
-  std::shared_ptr<Ledger> ledger;  // If there is a budget.
+  std::shared_ptr<BudgetAccount> account;  // If there is a budget.
   std::shared_ptr<ChannelState> state;
 };
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "grpc_retry/live_options.h"
-#include "interceptor/src/engine/mutex.h"
+#include "interceptor/src/base/mutex.h"
 #include "interceptor/src/options/channel_rules.h"
 
 namespace grpc_retry::internal {

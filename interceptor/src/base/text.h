@@ -1,6 +1,6 @@
 // How other people's text appears in our output.
-#ifndef GRPC_RETRY_SRC_ENGINE_TEXT_H_
-#define GRPC_RETRY_SRC_ENGINE_TEXT_H_
+#ifndef GRPC_RETRY_SRC_BASE_TEXT_H_
+#define GRPC_RETRY_SRC_BASE_TEXT_H_
 
 #include <string>
 
@@ -27,4 +27,4 @@ void LogLine(absl::string_view line);
 
 }  // namespace grpc_retry::internal
 
-#endif  // GRPC_RETRY_SRC_ENGINE_TEXT_H_
+#endif  // GRPC_RETRY_SRC_BASE_TEXT_H_

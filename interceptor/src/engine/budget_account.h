@@ -1,5 +1,5 @@
-#ifndef GRPC_RETRY_SRC_ENGINE_LEDGER_H_
-#define GRPC_RETRY_SRC_ENGINE_LEDGER_H_
+#ifndef GRPC_RETRY_SRC_ENGINE_BUDGET_ACCOUNT_H_
+#define GRPC_RETRY_SRC_ENGINE_BUDGET_ACCOUNT_H_
 
 #include <memory>
 #include <optional>
@@ -10,14 +10,14 @@
 namespace grpc_retry::internal {
 
 // The running account of a Budget. Thread-safe.
-class Ledger {
+class BudgetAccount {
  public:
   // The account that a channel keeps for `budget`. It carries on from
   // `previous`, the channel's account before a reload, if there is one.
-  static std::shared_ptr<Ledger> Open(const Budget& budget,
-                                      const Ledger* previous);
+  static std::shared_ptr<BudgetAccount> Open(const Budget& budget,
+                                             const BudgetAccount* previous);
 
-  virtual ~Ledger() = default;
+  virtual ~BudgetAccount() = default;
 
   virtual void RecordCall(absl::Time /*now*/) {}
   virtual void RecordSuccess() {}
@@ -27,7 +27,8 @@ class Ledger {
 
   // An account with the same limits as this one. It carries on from `previous`
   // if that is of the same kind, and starts fresh otherwise.
-  virtual std::shared_ptr<Ledger> Reopen(const Ledger* previous) const = 0;
+  virtual std::shared_ptr<BudgetAccount> Reopen(
+      const BudgetAccount* previous) const = 0;
 
   // What each kind hands to its successor.
   struct Activity;
@@ -37,4 +38,4 @@ class Ledger {
 
 }  // namespace grpc_retry::internal
 
-#endif  // GRPC_RETRY_SRC_ENGINE_LEDGER_H_
+#endif  // GRPC_RETRY_SRC_ENGINE_BUDGET_ACCOUNT_H_

@@ -1,5 +1,5 @@
-#ifndef GRPC_RETRY_SRC_ENGINE_PER_METHOD_H_
-#define GRPC_RETRY_SRC_ENGINE_PER_METHOD_H_
+#ifndef GRPC_RETRY_SRC_BASE_PER_METHOD_H_
+#define GRPC_RETRY_SRC_BASE_PER_METHOD_H_
 
 #include <array>
 #include <atomic>
@@ -9,7 +9,7 @@
 
 #include "absl/hash/hash.h"
 #include "absl/strings/string_view.h"
-#include "interceptor/src/engine/mutex.h"
+#include "interceptor/src/base/mutex.h"
 
 namespace grpc_retry::internal {
 
@@ -75,4 +75,4 @@ class PerMethod {
 
 }  // namespace grpc_retry::internal
 
-#endif  // GRPC_RETRY_SRC_ENGINE_PER_METHOD_H_
+#endif  // GRPC_RETRY_SRC_BASE_PER_METHOD_H_

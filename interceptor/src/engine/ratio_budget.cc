@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/base/thread_annotations.h"
-#include "interceptor/src/engine/ledger.h"
-#include "interceptor/src/engine/mutex.h"
+#include "interceptor/src/base/mutex.h"
+#include "interceptor/src/engine/budget_account.h"
 #include "interceptor/src/policy/arithmetic.h"
 #include "interceptor/src/policy/atomic_update.h"
 
@@ -52,7 +52,7 @@ class RecentCount {
   std::array<std::atomic<uint64_t>, kSlots> slots_{};
 };
 
-struct Ledger::Activity {
+struct BudgetAccount::Activity {
   RecentCount calls;
   Mutex mu;
   RecentCount spent ABSL_GUARDED_BY(mu);
@@ -60,9 +60,9 @@ struct Ledger::Activity {
 
 namespace {
 
-class RatioLedger final : public Ledger {
+class RatioAccount final : public BudgetAccount {
  public:
-  RatioLedger(double share, double floor, std::shared_ptr<Activity> activity)
+  RatioAccount(double share, double floor, std::shared_ptr<Activity> activity)
       : share_(share),
         floor_(floor),
         activity_(activity ? std::move(activity)
@@ -80,8 +80,9 @@ class RatioLedger final : public Ledger {
     return true;
   }
 
-  std::shared_ptr<Ledger> Reopen(const Ledger* previous) const override {
-    return std::make_shared<RatioLedger>(
+  std::shared_ptr<BudgetAccount> Reopen(
+      const BudgetAccount* previous) const override {
+    return std::make_shared<RatioAccount>(
         share_, floor_, previous == nullptr ? nullptr : previous->activity());
   }
   std::shared_ptr<Activity> activity() const override { return activity_; }
@@ -97,7 +98,7 @@ class RatioLedger final : public Ledger {
 
 Budget Budget::Ratio(double max_extra_load, double floor_per_second) {
   constexpr double kPlenty = 1e12;  // Finite, as it is multiplied by 0 calls.
-  return {std::make_shared<internal::RatioLedger>(
+  return {std::make_shared<internal::RatioAccount>(
               internal::Clamp(max_extra_load, 0, kPlenty),
               internal::Clamp(floor_per_second, 0, kPlenty), nullptr),
           Owner::kEachChannel};

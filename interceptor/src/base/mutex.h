@@ -1,8 +1,8 @@
 // std::mutex with thread-safety annotations. absl::Mutex is not used because no
 // spelling of its lock compiles without a warning on every supported Abseil,
 // and because ThreadSanitizer cannot see into an installed one.
-#ifndef GRPC_RETRY_SRC_ENGINE_MUTEX_H_
-#define GRPC_RETRY_SRC_ENGINE_MUTEX_H_
+#ifndef GRPC_RETRY_SRC_BASE_MUTEX_H_
+#define GRPC_RETRY_SRC_BASE_MUTEX_H_
 
 #include <mutex>
 
@@ -20,4 +20,4 @@ class ABSL_SCOPED_LOCKABLE Lock : public std::unique_lock<std::mutex> {
 
 }  // namespace grpc_retry::internal
 
-#endif  // GRPC_RETRY_SRC_ENGINE_MUTEX_H_
+#endif  // GRPC_RETRY_SRC_BASE_MUTEX_H_

@@ -1,4 +1,4 @@
-#include "interceptor/src/engine/text.h"
+#include "interceptor/src/base/text.h"
 
 #include <cstdio>
 

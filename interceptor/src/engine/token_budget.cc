@@ -4,14 +4,14 @@
 #include <cmath>
 #include <memory>
 
-#include "interceptor/src/engine/ledger.h"
+#include "interceptor/src/engine/budget_account.h"
 #include "interceptor/src/policy/arithmetic.h"
 #include "interceptor/src/policy/atomic_update.h"
 
 namespace grpc_retry {
 namespace {
 
-using internal::Ledger;
+using internal::BudgetAccount;
 
 constexpr int kToken = 1000;
 
@@ -20,9 +20,9 @@ int Thousandths(double tokens) {
   return static_cast<int>(internal::Clamp(tokens, 0.001, 1000) * kToken + 1e-6);
 }
 
-class TokenLedger final : public Ledger {
+class TokenAccount final : public BudgetAccount {
  public:
-  TokenLedger(int max, int refund, double share_left)
+  TokenAccount(int max, int refund, double share_left)
       : max_(max),
         refund_(refund),
         left_(static_cast<int>(std::lround(max * share_left))) {}
@@ -31,10 +31,11 @@ class TokenLedger final : public Ledger {
   void RecordFailure() override { Add(-kToken); }
   bool TrySpend(absl::Time /*now*/) override { return 2 * left_ > max_; }
 
-  std::shared_ptr<Ledger> Reopen(const Ledger* previous) const override {
+  std::shared_ptr<BudgetAccount> Reopen(
+      const BudgetAccount* previous) const override {
     const double share =
         previous == nullptr ? 1 : previous->share_of_tokens().value_or(1);
-    return std::make_shared<TokenLedger>(max_, refund_, share);
+    return std::make_shared<TokenAccount>(max_, refund_, share);
   }
   std::optional<double> share_of_tokens() const override {
     return static_cast<double>(left_) / max_;
@@ -54,8 +55,8 @@ class TokenLedger final : public Ledger {
 }  // namespace
 
 Budget Budget::Tokens(double max_tokens, double token_ratio) {
-  return {std::make_shared<TokenLedger>(Thousandths(max_tokens),
-                                        Thousandths(token_ratio), 1),
+  return {std::make_shared<TokenAccount>(Thousandths(max_tokens),
+                                         Thousandths(token_ratio), 1),
           Owner::kEachChannel};
 }
 
