@@ -13,7 +13,7 @@ target_link_libraries(
          absl::random_random absl::status absl::statusor absl::strings
          absl::time Threads::Threads)
 
-layer_sources(sources options observers call bridge config)
+layer_sources(sources options observers call transport bridge config)
 grpc_retry_library(grpc_retry grpc_retry ${sources})
 grpc_retry_proto(grpc_retry proto/grpc_retry/v1/config.proto)
 grpc_retry_proto(grpc_retry proto/grpc_retry/v1/status.proto)

@@ -151,7 +151,7 @@ TEST_F(Loop, WaitSleepsForThePolicysDelayOrStopsAtOnce) {
 
 TEST(Engine, DeadlineThatIsReportedJustEarlyIsNotRetried) {
   const Policy policy = MaxTries(9);
-  const absl::Time start = absl::UnixEpoch();
+  const internal::Instant start;
   const absl::Status late = absl::DeadlineExceededError("");
   internal::Engine engine(policy, start,
                           {start + Seconds(1), {}, nullptr, Milliseconds(5)});

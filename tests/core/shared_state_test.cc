@@ -13,7 +13,9 @@ namespace {
 using internal::BudgetAccount;
 using internal::HedgeTuner;
 
-constexpr absl::Time kStart = absl::FromUnixSeconds(1000000);
+using internal::Instant;
+
+constexpr Instant kStart(Seconds(1000000));
 
 TEST(AdaptiveBackoff, DoublesOnFailureAndHalvesOnSuccessAcrossCalls) {
   const Policy policy = AdaptiveBackoff(Seconds(1), Seconds(16));
@@ -72,7 +74,7 @@ TEST(ErrorCountBackoff, OneSuccessCanResetIt) {
 }
 
 // How many retries the account pays for, each after a failure.
-int Drain(BudgetAccount& account, absl::Time now = kStart) {
+int Drain(BudgetAccount& account, Instant now = kStart) {
   int paid = 0;
   for (; account.RecordFailure(), account.TrySpend(now); ++paid) {
   }

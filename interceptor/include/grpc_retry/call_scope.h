@@ -32,8 +32,8 @@ struct CallRecord {
 std::ostream& operator<<(std::ostream& out, const CallRecord& record);
 
 // Attaches to the call that is next made with a context. Make it after the
-// context and before the call. Once the call has begun, the two may be
-// destroyed in either order; until then the context must outlive it.
+// context and before the call. The two may be destroyed in either order. A
+// scope that is destroyed before the call begins has no effect.
 class CallScope {
  public:
   // Keeps a record, under the channel's rule.

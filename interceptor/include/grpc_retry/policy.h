@@ -22,6 +22,7 @@
 
 namespace grpc_retry {
 namespace internal {
+struct HedgedTries;
 struct InNanos;
 struct Observing;
 }  // namespace internal
@@ -40,6 +41,7 @@ enum class StopReason {
   kOutOfTime,           // The next attempt would pass the policy's time limit.
   kDeadline,            // The deadline passed, or would during the delay.
   kOutOfBudget,         // The budget has nothing left.
+  kNoThread,            // No thread could be started to make the attempt.
 };
 
 // A stable name in snake case, such as "out_of_tries".
@@ -145,9 +147,11 @@ class Policy {
   }
 
  private:
+  friend struct internal::HedgedTries;
   friend struct internal::Observing;
   std::shared_ptr<const Interface> implementation_;
   bool observes_ = true;
+  int hedged_tries_ = 0;
 };
 
 // Five attempts, with full jitter over delays that double from 100 ms to 5 s.

@@ -25,7 +25,8 @@
 namespace grpc_retry {
 
 struct WaitOptions {
-  // No delay runs past this, and no attempt begins after it.
+  // No delay runs past this, and no attempt begins after it. A step of the wall
+  // clock after the loop has begun does not move it.
   absl::Time deadline = absl::InfiniteFuture();
   // Wakes a delay, and prevents further attempts.
   Cancellation cancellation;

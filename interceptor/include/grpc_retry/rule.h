@@ -126,11 +126,13 @@ struct Rule {
   std::function<void(std::unique_ptr<NextAttempt>)> before_retry;
 
   // Continues a stream that breaks after it delivered messages. See resume.h.
+  // An empty function is no hook.
   std::optional<ResumeHook> resume;
 };
 
 // A rule that hedges, and follows a retryable failure with the next attempt at
-// once, up to `hedging.max_attempts` in all.
+// once, up to `hedging.max_attempts` in all. Raising that field in the result
+// raises the limit too, unless you replace or wrap the result's policy.
 Rule Hedged(const Hedging& hedging);
 
 }  // namespace grpc_retry

@@ -13,6 +13,7 @@ cc_library(
         "//interceptor/src/engine",
         "//interceptor/src/options",
         "//interceptor/src/policy",
+        "//interceptor/src/transport",
         "@com_google_absl//absl/strings:str_format",
     ],
 )

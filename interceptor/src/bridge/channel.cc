@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "grpcpp/create_channel.h"
-#include "interceptor/src/bridge/retry_interceptor.h"
+#include "interceptor/src/bridge/intercepted_call.h"
 #include "interceptor/src/config/channel_arguments.h"
 #include "interceptor/src/options/publisher.h"
 
@@ -26,29 +26,35 @@ class RetryFactory final : public Factory {
   }
 
   [[gnu::hot]] grpc::experimental::Interceptor* CreateClientInterceptor(
-      grpc::experimental::ClientRpcInfo* info) override {
-    if (IsOwnAttempt(this, *info)) {
+      RpcInfo* info) override {
+    if (link_.IsOwnAttempt(*info)) {
       // Those that come before this one have seen the call already.
-      DropInterceptors(*info);
+      InterceptorsOf(*info).clear();
       return nullptr;
     }
     const absl::string_view method = info->method();
     std::shared_ptr<const ChannelRules> channel = source_->Current();
-    std::shared_ptr<ScopeState> scope =
-        ScopeState::Claim(info->client_context());
+    std::shared_ptr<ScopeState> scope = TakeScope(*info->client_context());
+    if (scope != nullptr && !scope->Claim()) scope.reset();
     const Rule* rule = scope != nullptr && scope->rule()
                            ? &*scope->rule()
                            : channel->settings->FindRule(method);
-    if (rule == nullptr && scope == nullptr) return nullptr;
-    return new RetryInterceptor(*info, this,
-                                {std::move(channel),
-                                 std::move(scope),
-                                 rule != nullptr ? rule : &SingleAttempt(),
-                                 {method.begin(), method.end()}});
+    if (rule == nullptr) {
+      if (scope == nullptr) return nullptr;
+      rule = &SingleAttempt();
+      channel.reset();
+    }
+    return NewInterceptor(*info, link_,
+                          {std::move(channel),
+                           std::move(scope),
+                           rule,
+                           {method.begin(), method.end()}})
+        .release();
   }
 
  private:
   const std::shared_ptr<RuleSource> source_;
+  ChannelLink link_{*this};
 };
 
 }  // namespace

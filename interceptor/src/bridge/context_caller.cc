@@ -45,7 +45,7 @@ void ContextCaller::Deliver(const Batch& batch, const Answer& answer) {
     if (!batch.wants_status) Adopt(answer.headers->call.get());
     ForgetAuthContext(context_);
   }
-  if (batch.wants_message && answer.message->Valid()) {
+  if (answer.message != nullptr) {
     ReceiveSlot(ops).Fill(*answer.message);
   } else if (batch.wants_message) {
     ops.FailHijackedRecvMessage();
@@ -73,7 +73,6 @@ void ContextCaller::FailWrite(const Batch& batch) {
 void ContextCaller::Adopt(grpc_call* call) {
   if (call == nullptr) return;
   CoreCall displaced = AdoptCoreCall(context_, call);
-  Lock lock(mu_);
   if (displaced != nullptr) displaced_.push_back(std::move(displaced));
 }
 

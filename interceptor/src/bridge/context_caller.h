@@ -2,7 +2,6 @@
 #define GRPC_RETRY_SRC_BRIDGE_CONTEXT_CALLER_H_
 
 #include "absl/container/inlined_vector.h"
-#include "interceptor/src/base/mutex.h"
 #include "interceptor/src/bridge/grpc_internals.h"
 
 namespace grpc_retry::internal {
@@ -22,9 +21,8 @@ class ContextCaller final : public Caller {
 
  private:
   grpc::ClientContext& context_;
-  Mutex mu_;
   // The stub's objects live in the first of these calls' arena.
-  absl::InlinedVector<CoreCall, 2> displaced_ ABSL_GUARDED_BY(mu_);
+  absl::InlinedVector<CoreCall, 2> displaced_;
 };
 
 // Marks the batch that this thread is starting, for as long as it lives.

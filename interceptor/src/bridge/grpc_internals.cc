@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "grpc/support/alloc.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/support/client_callback.h"
 #include "interceptor/src/base/text.h"
@@ -59,9 +60,13 @@ GRPC_RETRY_OPEN(ContextsCore, Context::call_);
 GRPC_RETRY_OPEN(AuthContext, Context::auth_context_);
 GRPC_RETRY_OPEN(DebugError, Context::debug_error_string_);
 GRPC_RETRY_OPEN(Factories, grpc::Channel::interceptor_creators_);
-GRPC_RETRY_OPEN(CreateCall, grpc::ChannelInterface::CreateCallInternal);
+GRPC_RETRY_OPEN(CreateCall, grpc::ChannelInterface::CreateCall);
 GRPC_RETRY_OPEN(Position, InterceptedChannel::interceptor_pos_);
-GRPC_RETRY_OPEN(Interceptors, grpc::experimental::ClientRpcInfo::interceptors_);
+GRPC_RETRY_OPEN(Chain, RpcInfo::interceptors_);
+GRPC_RETRY_OPEN(CallsInfo, grpc::internal::Call::client_rpc_info_);
+GRPC_RETRY_OPEN(ContextsInfo, Context::rpc_info_);
+GRPC_RETRY_OPEN(ContextsChannel, Context::channel_);
+GRPC_RETRY_OPEN(CoreChannel, grpc::Channel::c_channel_);
 
 #undef GRPC_RETRY_OPEN
 
@@ -93,11 +98,6 @@ T& Beside(bool* flag, std::ptrdiff_t distance) {
 
 std::ptrdiff_t ReceiveDistance() {
   return Distance<TypedReceiveOp, TypedFlag, TypedBuffer>();
-}
-
-grpc::Channel& ChannelOf(Ops& ops) {
-  return *static_cast<grpc::Channel*>(
-      Get<BatchCall>(Impl(ops))->client_rpc_info()->channel());
 }
 
 }  // namespace
@@ -141,9 +141,15 @@ void MarkMetadataSent(Ops& ops) {
   }
 }
 
-grpc::WriteOptions WriteOptionsOf(Ops& ops) {
-  return Beside<grpc::WriteOptions>(
+Write WriteOf(Ops& ops) {
+  Write write;
+  write.close = Has(ops, Hook::PRE_SEND_CLOSE);
+  if (!Has(ops, Hook::PRE_SEND_MESSAGE)) return write;
+  auto options = Beside<grpc::WriteOptions>(
       Get<SendFlag>(Impl(ops)), Distance<SendOp, SendOpFlag, SendOpOptions>());
+  write.message.emplace(*ops.GetSerializedSendMessage(),
+                        options.clear_last_message());
+  return write;
 }
 
 bool UsesCallbackApi(Ops& ops) {
@@ -192,48 +198,92 @@ void ContextSettings::ApplyTo(Context& context) const {
   Get<Propagation>(context) = propagation_;
 }
 
-CoreCall MoveToNewCall(Ops& ops, Context& settings, const std::string& method) {
+bool HasParent(Context& context) { return Get<Parent>(context) != nullptr; }
+
+// A context has no slot for user data. Its reference to the channel is unused
+// until gRPC sets it, which is just after the interceptors are made.
+void PutScope(const Context& context,
+              const std::shared_ptr<ScopeState>& scope) {
+  auto& holder = const_cast<Context&>(context);
+  grpc::internal::MutexLock lock(&Get<ContextMutex>(holder));
+  if (holder.c_call() != nullptr) return;
+  Get<ContextsChannel>(holder) =
+      std::reinterpret_pointer_cast<grpc::Channel>(scope);
+}
+
+[[gnu::hot]] std::shared_ptr<ScopeState> TakeScope(Context& context) {
+  // gRPC aborts on a context that is used twice, and says why.
+  if (context.c_call() != nullptr) return nullptr;
+  return std::reinterpret_pointer_cast<ScopeState>(
+      std::exchange(Get<ContextsChannel>(context), nullptr));
+}
+
+void ReleaseChannel(Context& context) { Get<ContextsChannel>(context).reset(); }
+
+// Only a batch can make an InterceptedChannel.
+BareCalls::BareCalls(RpcInfo& info, absl::string_view method)
+    : method_(method) {
+  grpc::internal::Call call;
+  Get<CallsInfo>(call) = &info;
+  BatchImpl batch;
+  batch.SetCall(&call);
+  channel_ = batch.GetInterceptedChannel();
+  Get<Position>(static_cast<InterceptedChannel&>(*channel_)) =
+      kPastAllInterceptors;
+}
+
+std::unique_ptr<grpc::GenericClientAsyncResponseReader> BareCalls::PrepareUnary(
+    Context& context, const grpc::ByteBuffer& request,
+    grpc::CompletionQueue* queue) const {
+  return grpc::GenericStub(channel_).PrepareUnaryCall(&context, method_,
+                                                      request, queue);
+}
+
+std::unique_ptr<grpc::GenericClientAsyncReaderWriter> BareCalls::PrepareStream(
+    Context& context, grpc::CompletionQueue* queue) const {
+  return grpc::GenericStub(channel_).PrepareCall(&context, method_, queue);
+}
+
+CoreCall BareCalls::MoveBatch(Ops& ops, Context& settings) const {
   grpc::internal::Call& call = *Get<BatchCall>(Impl(ops));
-  const grpc::internal::RpcMethod unary(method.c_str(),
+  const grpc::internal::RpcMethod unary(method_.c_str(),
                                         grpc::internal::RpcMethod::NORMAL_RPC);
-  grpc::ChannelInterface& channel = ChannelOf(ops);
   grpc_call* const fresh =
-      (channel.*MemberFor(CreateCall{}))(unary, &settings, call.cq(),
-                                         kPastAllInterceptors)
-          .call();
+      (*channel_.*MemberFor(CreateCall{}))(unary, &settings, call.cq()).call();
   // The batch holds a reference to whichever call it is on.
   grpc_call_unref(std::exchange(Get<CallsCore>(call), Share(fresh).release()));
   return Share(fresh);
 }
 
-std::shared_ptr<grpc::ChannelInterface> ChannelAfter(
-    Ops& ops,
-    const grpc::experimental::ClientInterceptorFactoryInterface* factory) {
-  std::shared_ptr<grpc::ChannelInterface> channel = ops.GetInterceptedChannel();
-  // gRPC counts interceptors where it should count factories, so its position
-  // is short by one for each earlier factory that returned null.
-  const auto& all = Get<Factories>(ChannelOf(ops));
-  size_t& position = Get<Position>(static_cast<InterceptedChannel&>(*channel));
-  for (size_t i = position; i < all.size(); ++i) {
-    if (all[i].get() == factory) position = i + 1;
+// Only a channel that connects has a balancer, and so a name to give for it.
+bool CanConnect(grpc::Channel& channel) {
+  char* balancer = nullptr;
+  grpc_channel_info wanted{};
+  wanted.lb_policy_name = &balancer;
+  grpc_channel_get_info(Get<CoreChannel>(channel), &wanted);
+  const bool named = balancer != nullptr;
+  gpr_free(balancer);
+  return named;
+}
+
+absl::InlinedVector<Factory*, 4> FactoriesAfter(const Factory& factory,
+                                                grpc::Channel& channel) {
+  absl::InlinedVector<Factory*, 4> later;
+  for (const auto& each : Get<Factories>(channel)) {
+    each.get() == &factory ? later.clear() : later.push_back(each.get());
   }
-  return channel;
+  if (Factory* global = grpc::internal::g_global_client_interceptor_factory) {
+    later.push_back(global);
+  }
+  return later;
 }
 
-std::shared_ptr<grpc::ChannelInterface> WithoutInterceptors(
-    const grpc::ChannelInterface& channel) {
-  auto copy = std::make_shared<InterceptedChannel>(
-      static_cast<const InterceptedChannel&>(channel));
-  Get<Position>(*copy) = kPastAllInterceptors;
-  return copy;
-}
+RpcInfo& RpcInfoOf(Context& context) { return Get<ContextsInfo>(context); }
 
-void DropInterceptors(grpc::experimental::ClientRpcInfo& info) {
-  Get<Interceptors>(info).clear();
-}
+Interceptors& InterceptorsOf(RpcInfo& info) { return Get<Chain>(info); }
 
-bool IsTrailersOnly(Context& context) {
-  return grpc::ClientUnaryReactor().InternalTrailersOnly(context.c_call());
+bool IsTrailersOnly(grpc_call* call) {
+  return grpc::ClientUnaryReactor().InternalTrailersOnly(call);
 }
 
 }  // namespace grpc_retry::internal

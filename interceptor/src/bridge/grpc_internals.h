@@ -8,7 +8,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/string_view.h"
+#include "grpcpp/channel.h"
+#include "grpcpp/generic/generic_stub.h"
 #include "grpcpp/support/client_interceptor.h"
 #include "interceptor/src/call/caller.h"
 
@@ -16,6 +21,16 @@ namespace grpc_retry::internal {
 
 using Ops = grpc::experimental::InterceptorBatchMethods;
 using Hook = grpc::experimental::InterceptionHookPoints;
+using RpcInfo = grpc::experimental::ClientRpcInfo;
+using Factory = grpc::experimental::ClientInterceptorFactoryInterface;
+using Interceptors =
+    std::vector<std::unique_ptr<grpc::experimental::Interceptor>>;
+
+class ScopeState;
+
+inline bool Has(Ops& ops, Hook hook) {
+  return ops.QueryInterceptionHookPoint(hook);
+}
 
 // Aborts, with a message, if gRPC's receive operations are not laid out as
 // ReceiveSlot assumes.
@@ -52,7 +67,8 @@ void ShowHook(Ops& ops, Hook hook);
 
 // Keeps a hijacked batch from offering its metadata again when it is reused.
 void MarkMetadataSent(Ops& ops);
-grpc::WriteOptions WriteOptionsOf(Ops& ops);
+// What a batch that is on its way down sends. It still sends it afterwards.
+Write WriteOf(Ops& ops);
 bool UsesCallbackApi(Ops& ops);
 // Completes a hijacked batch on this thread, with any `ok`. Proceed would go
 // through the caller's queue first, and can only succeed.
@@ -81,23 +97,51 @@ class ContextSettings {
   CoreCall child_;  // Keeps the parent's memory alive.
 };
 
-// Moves a unary batch that is on its way down to a new core call, made from
-// `settings`. Returns a reference to that call.
-CoreCall MoveToNewCall(Ops& ops, grpc::ClientContext& settings,
-                       const std::string& method);
+bool HasParent(grpc::ClientContext& context);
+// Keeps a scope inside a context whose call has not begun, so that the two
+// cannot be parted. It replaces any earlier one.
+void PutScope(const grpc::ClientContext& context,
+              const std::shared_ptr<ScopeState>& scope);
+// For an interceptor's factory. Null if the context has none.
+std::shared_ptr<ScopeState> TakeScope(grpc::ClientContext& context);
+// Keeps a context whose call has been made from holding its channel.
+void ReleaseChannel(grpc::ClientContext& context);
 
-// The channel as seen from after `factory`. If a user's factory wraps that one,
-// the result may start too early: see DropInterceptors.
-std::shared_ptr<grpc::ChannelInterface> ChannelAfter(
-    Ops& ops,
-    const grpc::experimental::ClientInterceptorFactoryInterface* factory);
-// A copy of such a channel, with no interceptors at all.
-std::shared_ptr<grpc::ChannelInterface> WithoutInterceptors(
-    const grpc::ChannelInterface& channel);
-// Destroys the interceptors made so far for a call that is being created.
-void DropInterceptors(grpc::experimental::ClientRpcInfo& info);
+// Makes calls to the same method as another call, with no interceptors. It must
+// outlive them, and the channel must outlive it.
+class BareCalls {
+ public:
+  BareCalls(RpcInfo& info, absl::string_view method);
 
-bool IsTrailersOnly(grpc::ClientContext& context);
+  std::unique_ptr<grpc::GenericClientAsyncResponseReader> PrepareUnary(
+      grpc::ClientContext& context, const grpc::ByteBuffer& request,
+      grpc::CompletionQueue* queue) const;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> PrepareStream(
+      grpc::ClientContext& context, grpc::CompletionQueue* queue) const;
+  // Moves a unary batch that is on its way down to a new core call, made from
+  // `settings`. Returns a reference to that call.
+  CoreCall MoveBatch(Ops& ops, grpc::ClientContext& settings) const;
+
+ private:
+  std::shared_ptr<grpc::ChannelInterface> channel_;
+  std::string method_;
+};
+
+inline grpc::Channel& ChannelOf(RpcInfo& info) {
+  return *static_cast<grpc::Channel*>(info.channel());
+}
+// Whether the channel makes connections. If not, asking for its state logs an
+// error.
+bool CanConnect(grpc::Channel& channel);
+// The factories whose interceptors follow those of `factory`. If a user's
+// factory wraps that one, its place is unknown and these are all of them.
+absl::InlinedVector<Factory*, 4> FactoriesAfter(const Factory& factory,
+                                                grpc::Channel& channel);
+// For a context whose call has been made.
+RpcInfo& RpcInfoOf(grpc::ClientContext& context);
+Interceptors& InterceptorsOf(RpcInfo& info);
+
+bool IsTrailersOnly(grpc_call* call);
 
 }  // namespace grpc_retry::internal
 

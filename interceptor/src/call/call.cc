@@ -1,303 +1,581 @@
 #include "interceptor/src/call/call.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "interceptor/src/base/text.h"
+#include "interceptor/src/call/hooked_attempt.h"
 
 namespace grpc_retry::internal {
 namespace {
 
-std::unique_ptr<Outbox> OutboxFor(Shape shape, const Terms& terms) {
-  if (shape != Shape::kClientStream && shape != Shape::kBidiStream) {
-    return nullptr;
-  }
-  const Settings& settings = *terms.channel->settings;
-  return std::make_unique<Outbox>(Outbox::Limits{
-      settings.replay_bytes_per_call, settings.replay_bytes_per_channel,
-      terms.channel->state->replay_bytes,
-      shape == Shape::kBidiStream && terms.rule->resume.has_value()});
+// A wait for the connection ends this long before the deadline, so that an
+// attempt can still fetch the connection's real error.
+constexpr absl::Duration kLastAttemptMargin = absl::Milliseconds(100);
+
+Reply ReplyOf(grpc::StatusCode code, const char* message) {
+  Reply reply;
+  reply.status = {code, message};
+  return reply;
 }
 
-void WarnOfUnhedgedCall(const Terms& terms) {
-  if (terms.channel->state->warned_of_unhedged_call.exchange(true)) return;
-  LogLine(absl::StrCat(Escape(terms.method()),
+void WarnOfUnhedgedCall(const CallConfig& config) {
+  if (config.channel->state->warned_of_unhedged_call.exchange(true)) return;
+  LogLine(absl::StrCat(Escape(config.method()),
                        " runs unhedged: only unary and server-streaming calls "
                        "can be hedged"));
 }
 
 }  // namespace
 
-grpc::Status InterruptedStatus(grpc::StatusCode code) {
-  return code == grpc::DEADLINE_EXCEEDED
-             ? grpc::Status(code, "Deadline Exceeded")
-             : grpc::Status(grpc::CANCELLED, "CANCELLED");
-}
-
-Call::Call(Judge judge, std::unique_ptr<Origin> origin, Shape shape)
-    : loop_(EventLoop::Pick()),
-      shape_(shape),
-      judge_(std::move(judge)),
-      outbox_(OutboxFor(shape, judge_.terms())),
-      origin_(std::move(origin)),
-      runway_(*this, loop_, judge_, opening_),
-      deadline_timer_(loop_) {
-  const Rule& rule = judge_.rule();
-  if (rule.resume && streams_replies()) {
+[[gnu::hot]] Call::Call(CallConfig&& config, CallKind kind,
+                        Instant callers_deadline, Scheduler& scheduler,
+                        Transport& transport, Caller& caller)
+    : scheduler_(scheduler),
+      transport_(transport),
+      caller_(caller),
+      kind_(kind),
+      retry_(std::in_place, std::move(config), callers_deadline, scheduler),
+      reporter_(Reporter::For(retry_->config(), retry_->start())) {
+  if (kind == CallKind::kUnary) return;
+  const bool resumable = rule().resume && StreamsReplies(kind);
+  if (StreamsRequests(kind)) {
+    writes_ = std::make_unique<ReplayBuffer>(retry_->config().channel.get(),
+                                             resumable, commit_, caller);
+    if (rule().hedging) WarnOfUnhedgedCall(retry_->config());
+  }
+  if (resumable) {
     resumption_ =
-        std::make_unique<Resumption>(*rule.resume, opening_, outbox_.get());
-  }
-  if (rule.hedging && outbox_ != nullptr) {
-    WarnOfUnhedgedCall(judge_.terms());
-  } else if (rule.hedging && !rule.at_most_once) {
-    hedger_ = std::make_unique<Hedger>(loop_, judge_, [this] {
-      next_kind_ = AttemptKind::kHedge;
-      runway_.Begin(absl::ZeroDuration(), grpc::Status::OK);
-    });
+        std::make_unique<Resumption>(*rule().resume, request_, writes_.get());
   }
 }
 
-template <typename Step>
-void Call::Post(Step step) {
-  loop_.Post([self = shared_from_this(), step = std::move(step)]() mutable {
-    if (self->state_ == State::kDone) return;
-    self->self_ = self;
-    step();
-  });
-}
+// ---- Events ----
 
-void Call::Start(Opening opening) {
-  Continue(std::move(opening), grpc::Status::OK, absl::ZeroDuration());
-}
-
-void Call::Continue(Opening opening, const grpc::Status& failure,
-                    absl::Duration delay) {
-  // The loop reads opening_ only from the task below on.
-  opening_ = std::move(opening);
-  Post([this, failure, delay] {
-    if (state_ != State::kOpen) return;
-    if (!failure.ok()) WatchParent();
-    runway_.Begin(delay, failure);
-  });
-}
-
-void Call::AwaitStart() {
-  Post([this] {
-    if (state_ == State::kOpen && judge_.attempts() == 0) OnHeld();
-  });
+void Call::Start(Request request) {
+  if (state_ != State::kUnstarted || cancelled_) return Settle();
+  request_ = std::move(request);
+  if (OpenTransport()) {
+    Plan(AttemptKind::kInTurn, retry_->start());
+    Proceed();
+  } else {
+    Conclude(ReplyOf(grpc::UNAVAILABLE,
+                     "grpc-retry could not start a thread for the call"),
+             StopReason::kNoThread);
+  }
+  Settle();
 }
 
 void Call::Receive(const Batch& batch) {
-  switch (inbox_.Submit(batch)) {
-    case Inbox::Need::kNothing:
-      return;
-    case Inbox::Need::kHeaders:
-      return Post([this] { OnHeadersWanted(); });
-    case Inbox::Need::kRoomNotice:
-      return Post([this] { OnRoom(); });
+  responses().Submit(batch);
+  for (InFlight& flight : in_flight_) {
+    if (flight.has_headers && responses().wants_headers()) ShareHeaders(flight);
+    ReadIfThereIsRoom(flight);
   }
+  Settle();
 }
 
-void Call::Send(const Batch& batch, Outbox::Write write) {
-  if (cancelled_ && write.message) return batch.caller->FailWrite(batch);
-  outbox_->Submit(batch, std::move(write));
+void Call::Send(const Batch& batch, Write write) {
+  if (!is_open()) return AnswerLateWrite(batch);
+  if (!writes_->Append(std::move(write))) Commit(StopReason::kBufferFull);
+  writes_->Await(batch);
+  Settle();
 }
 
 void Call::Cancel() {
-  // Set first: a call that has dropped messages must not end as OK.
-  if (cancelled_.exchange(true)) return;
-  // A sole reply stays, since its OK status may be on its way to the caller.
-  if (streams_replies()) inbox_.Discard();
-  if (!inbox_.finished()) Post([this] { Interrupt(grpc::CANCELLED); });
-}
-
-void Call::OnHeld() {
-  WatchParent();
-  deadline_timer_.Set(judge_.deadline() - absl::Now(), [this] {
-    if (attempts_.empty()) Interrupt(grpc::DEADLINE_EXCEEDED);
-  });
-}
-
-void Call::OnCleared() {
-  if (cancelled_) return Interrupt(grpc::CANCELLED);
-  deadline_timer_.Cancel();
-  const Attempt::Setup setup{
-      *this,
-      *origin_,
-      loop_,
-      opening_,
-      judge_.Begin(std::exchange(next_kind_, AttemptKind::kInTurn)),
-      judge_.deadline(),
-      judge_.rule().attempt_timeout};
-  if (shape_ == Shape::kUnary) {
-    attempts_.push_back(StartUnaryAttempt(setup, HeaderTiming::kWithReply));
-  } else if (shape_ == Shape::kUnaryHeadersFirst) {
-    attempts_.push_back(StartUnaryAttempt(setup, HeaderTiming::kEarly));
-  } else {
-    attempts_.push_back(StartStreamAttempt(setup, outbox_.get()));
-    if (inbox_.CheckRoom()) attempts_.back()->ResumeReading();
+  cancelled_ = true;
+  // The first batch may yet make the caller's own attempt.
+  if (state_ == State::kUnstarted && responses_ == nullptr) return;
+  if (const InFlight* const own = wanted_own_attempt()) {
+    // The cancel reaches the caller's own attempt directly, and that attempt's
+    // end is the call's, as on a bare channel.
+    DropPending();
+    for (InFlight& flight : in_flight_) {
+      if (&flight != own) Stop(flight, InFlight::Fate::kDismissed);
+    }
+  } else if (state_ < State::kClosing) {
+    Interrupt(grpc::CANCELLED);
   }
-  if (hedger_ != nullptr) hedger_->Arm();
+  Settle();
+}
+
+[[gnu::hot]] void Call::StartOwn(Request&& request, OwnAttempt& own,
+                                 Instant own_deadline) {
+  request_ = std::move(request);
+  own_ = &own;
+  Launch(own, nullptr, AttemptKind::kInTurn);
+  if (retry_->deadline() < own_deadline) WatchDeadline();
+}
+
+void Call::OnOwnWrite(Write write) {
+  if (!writes_->Append(std::move(write))) Commit(StopReason::kBufferFull);
+  writes_->MarkAllSent();
+}
+
+bool Call::AcceptOwnHeaders() {
+  InFlight* const own = wanted_own_attempt();
+  if (own != nullptr) ChooseWinner(*own);
+  return own != nullptr;
+}
+
+[[gnu::hot]] bool Call::AcceptOwnMessage(const grpc::ByteBuffer& message) {
+  return Accept(Find(*own_), message);
+}
+
+[[gnu::hot]] Call::Answerer Call::OnOwnEnd(const AttemptResult& result) {
+  const std::optional<StopReason> reason = Follow(Remove(*own_), result);
+  if (reason) {
+    own_status_ = &result.status;
+    Close(*reason);
+  } else {
+    own_ = nullptr;
+  }
+  Settle();
+  return reason ? Answerer::kOwnAttempt : Answerer::kCall;
 }
 
 void Call::OnHeaders(Attempt& attempt) {
-  if (headers_wanted_) Commit(attempt);
+  InFlight& flight = Find(attempt);
+  flight.has_headers = true;
+  if (responses().wants_headers()) ShareHeaders(flight);
+  Settle();
 }
 
-void Call::OnHeadersWanted() {
-  headers_wanted_ = true;
-  for (const auto& attempt : attempts_) {
-    if (attempt->has_headers()) return Commit(*attempt);
+void Call::OnMessage(Attempt& attempt, grpc::ByteBuffer& message) {
+  InFlight& flight = Find(attempt);
+  const bool deliver = Accept(flight, message);
+  // The reply of a plain unary call follows at once, with these headers.
+  if (kind_ != CallKind::kUnary || request_.headers_first) ShareHeaders(flight);
+  if (deliver) responses().Push(message);
+  flight.reading = InFlight::Reading::kPaused;
+  ReadIfThereIsRoom(flight);
+  Settle();
+}
+
+void Call::OnWritable(Attempt& attempt, bool ok) {
+  if (Find(attempt).fate == InFlight::Fate::kWanted) {
+    writes_->OnWritable(attempt, ok);
   }
 }
 
-bool Call::OnMessage(Attempt& attempt, grpc::ByteBuffer& message) {
-  Commit(attempt);
-  if (resumption_ != nullptr &&
-      resumption_->OnMessage(message) != Verdict::kDeliver) {
-    return true;
-  }
-  return inbox_.Push(message);
-}
-
-void Call::OnRoom() {
-  if (state_ == State::kDelivering) return FinishIfIdle();
-  if (!inbox_.CheckRoom()) return;
-  for (const auto& attempt : attempts_) attempt->ResumeReading();
-}
-
-void Call::Commit(Attempt& winner) {
-  if (std::exchange(committed_, true)) return;
-  runway_.Cancel();
-  next_kind_ = AttemptKind::kInTurn;
-  if (hedger_ != nullptr) hedger_->OnAnswer();
-  for (const auto& attempt : attempts_) {
-    if (attempt.get() != &winner) attempt->Dismiss();
-  }
-  if (outbox_ != nullptr) outbox_->Commit();
-  // The reply that follows at once has these headers too.
-  if (shape_ != Shape::kUnary) inbox_.SetHeaders(winner.CopyHeaders());
-}
-
-void Call::OnEnd(Attempt& attempt) {
-  auto* const place = absl::c_find_if(
-      attempts_, [&](const auto& each) { return each.get() == &attempt; });
-  std::unique_ptr<Attempt> ended = std::move(*place);
-  attempts_.erase(place);
-  if (ended->fate() != Attempt::Fate::kDismissed) {
-    Follow(std::move(ended));
-  } else {
-    judge_.Dismiss(ended->ticket(), ended->status());
-    // An interrupted call describes the attempt that it cut short.
-    if (reply_ != nullptr && reply_->headers.call == nullptr) {
-      reply_->headers = ended->CopyHeaders();
+void Call::OnEnd(Attempt& attempt, const AttemptResult& result) {
+  if (&attempt == own_) own_ = nullptr;
+  {
+    const InFlight ended = Remove(attempt);
+    if (const std::optional<StopReason> reason = Follow(ended, result)) {
+      Conclude(attempt.CopyReply(), *reason);
+    } else if (reply_ != nullptr && reply_->headers.call == nullptr) {
+      // An interrupted call describes the attempt that it cut short.
+      reply_->headers = attempt.CopyHeaders();
     }
-    ended.reset();
   }
-  FinishIfIdle();
+  Settle();
+}
+
+// ---- The way to an attempt ----
+
+void Call::Plan(AttemptKind kind, Instant due) {
+  pending_ = std::make_unique<PendingAttempt>(PendingAttempt{kind, due});
+  state_ = State::kBackoff;
+  next_step_.reset();
+}
+
+// Takes the pending attempt as far as it can go: through its delay, the wait
+// for the connection and the hook, in that order.
+void Call::Proceed() {
+  if (pending_->due > scheduler_.Now()) return WaitUntilDue();
+  if (WaitForConnection()) return;
+  if (rule().before_retry && retry_->attempts() > 0 &&
+      !std::exchange(pending_->hook_was_asked, true)) {
+    return AskHook();
+  }
+  StartPending();
+}
+
+void Call::WaitUntilDue() {
+  state_ = State::kBackoff;
+  transport_.ExpectAttempt();
+  next_step_ = scheduler_.RunAt(pending_->due, [this] {
+    Proceed();
+    Settle();
+  });
+}
+
+// Returns false if the attempt need not wait, or may wait no longer.
+bool Call::WaitForConnection() {
+  if (time_connecting_ >= rule().wait_for_connection) return false;
+  const Instant now = scheduler_.Now();
+  const absl::Duration margin =
+      std::min(kLastAttemptMargin, (retry_->deadline() - retry_->start()) / 4);
+  const Instant limit =
+      std::min(now + (rule().wait_for_connection - time_connecting_),
+               retry_->deadline() - margin);
+  if (limit <= now) return false;
+  const auto go_on = [this] {
+    StopWaitingForConnection();
+    Proceed();
+    Settle();
+  };
+  pending_->connection = transport_.WhenConnected(go_on);
+  if (pending_->connection == nullptr) return false;
+  state_ = State::kConnecting;
+  pending_->connecting_since = now;
+  next_step_ = scheduler_.RunAt(limit, go_on);
+  return true;
+}
+
+void Call::StopWaitingForConnection() {
+  time_connecting_ += scheduler_.Now() - pending_->connecting_since;
+  pending_->connection.reset();
+  next_step_.reset();
+}
+
+void Call::AskHook() {
+  state_ = State::kInHook;
+  const auto on_release = [this, asked = ++hooks_asked_](const Request& edit) {
+    if (state_ != State::kInHook || asked != hooks_asked_) return;
+    request_.metadata = edit.metadata;
+    request_.credentials = edit.credentials;
+    Proceed();
+    Settle();
+  };
+  rule().before_retry(NewHookedAttempt(
+      retry_->attempts() + 1,
+      last_failure_ != nullptr ? *last_failure_ : grpc::Status::OK, request_,
+      scheduler_.NewPoster(), on_release));
+}
+
+void Call::StartPending() {
+  const AttemptKind kind = pending_->kind;
+  DropPending();
+  std::unique_ptr<Attempt> attempt = transport_.Start(
+      request_, retry_->attempts() + 1, retry_->deadline(), *this);
+  Attempt& started = *attempt;
+  Launch(started, std::move(attempt), kind);
+}
+
+// Every attempt, the caller's own included, begins here.
+[[gnu::hot]] void Call::Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
+                               AttemptKind kind) {
+  state_ = State::kAttempting;
+  InFlight& flight = in_flight_.emplace_back(
+      InFlight{&attempt, std::move(owner), {retry_->CountAttempt(), kind, {}}});
+  if (reporter_ != nullptr) {
+    flight.info.start = scheduler_.Now();
+    reporter_->OnAttemptStart(flight.info);
+  }
+  ReadIfThereIsRoom(flight);
+  if (rule().hedging && !commit_ && !cancelled_ && writes_ == nullptr) {
+    ScheduleHedge();
+  }
+}
+
+void Call::ScheduleHedge() {
+  const absl::Duration delay = retry_->HedgeDelay();
+  if (delay == absl::InfiniteDuration() || !scheduler_.Attach()) return;
+  next_step_ = scheduler_.RunAt(scheduler_.Now() + delay, [this] {
+    if (!retry_->MayHedge()) return;
+    transport_.Open();
+    Plan(AttemptKind::kHedge, scheduler_.Now());
+    Proceed();
+    Settle();
+  });
+}
+
+// Forgets the pending attempt, or the next hedge.
+[[gnu::hot]] void Call::DropPending() {
+  next_step_.reset();
+  if (pending_ == nullptr) return;
+  if (pending_->connection != nullptr) StopWaitingForConnection();
+  pending_.reset();
+  state_ = State::kAttempting;
+}
+
+// ---- Attempts in flight ----
+
+[[gnu::hot]] Call::InFlight& Call::Find(const Attempt& attempt) {
+  return *absl::c_find_if(in_flight_, [&](const InFlight& flight) {
+    return flight.attempt == &attempt;
+  });
+}
+
+// The caller's own attempt is the first to start, so it is first in the list.
+[[gnu::hot]] Call::InFlight* Call::wanted_own_attempt() {
+  if (in_flight_.empty()) return nullptr;
+  InFlight& first = in_flight_.front();
+  return first.attempt == own_ && first.fate == InFlight::Fate::kWanted
+             ? &first
+             : nullptr;
+}
+
+[[gnu::hot]] void Call::ReadIfThereIsRoom(InFlight& flight) {
+  if (flight.reading == InFlight::Reading::kAsked ||
+      flight.fate != InFlight::Fate::kWanted ||
+      (StreamsReplies(kind_) && responses_ != nullptr && responses_->full())) {
+    return;
+  }
+  // An attempt is not to blame for the time in which the reader has no room.
+  if (flight.reading == InFlight::Reading::kNotYet) StartTimeout(flight);
+  flight.reading = InFlight::Reading::kAsked;
+  flight.attempt->Read();
+}
+
+[[gnu::hot]] void Call::StartTimeout(InFlight& flight) {
+  const absl::Duration timeout = rule().attempt_timeout;
+  if (timeout == absl::InfiniteDuration() || !scheduler_.Attach()) return;
+  flight.timeout = scheduler_.RunAt(
+      scheduler_.Now() + timeout, [this, attempt = flight.attempt] {
+        Stop(Find(*attempt), InFlight::Fate::kTimedOut);
+      });
+}
+
+void Call::Stop(InFlight& flight, InFlight::Fate fate) {
+  flight.timeout.reset();
+  if (std::exchange(flight.fate, fate) != InFlight::Fate::kWanted) return;
+  if (writes_ != nullptr) writes_->Disconnect();
+  flight.attempt->Cancel();
+}
+
+// Returns whether the caller is to get `message`.
+[[gnu::hot]] bool Call::Accept(InFlight& flight,
+                               const grpc::ByteBuffer& message) {
+  if (flight.fate != InFlight::Fate::kWanted) return false;
+  flight.timeout.reset();
+  ChooseWinner(flight);
+  return resumption_ == nullptr ||
+         resumption_->OnMessage(message) == Verdict::kDeliver;
+}
+
+[[gnu::hot]] void Call::ChooseWinner(InFlight& winner) {
+  if (commit_) return;
+  Commit(StopReason::kCommitted);
+  DropPending();
+  retry_->OnAnswer();
+  for (InFlight& flight : in_flight_) {
+    if (&flight != &winner) Stop(flight, InFlight::Fate::kDismissed);
+  }
+}
+
+// A resumed stream keeps the first headers that were shared.
+void Call::ShareHeaders(InFlight& flight) {
+  if (flight.fate != InFlight::Fate::kWanted) return;
+  ChooseWinner(flight);
+  if (!responses().has_headers()) {
+    responses().SetHeaders(flight.attempt->CopyHeaders());
+  }
+}
+
+[[gnu::hot]] void Call::Commit(StopReason why) {
+  commit_ = why;
+  if (writes_ != nullptr) writes_->OnCommit();
+}
+
+// ---- After an attempt ----
+
+[[gnu::hot]] Call::InFlight Call::Remove(const Attempt& attempt) {
+  InFlight& place = Find(attempt);
+  InFlight ended = std::move(place);
+  in_flight_.erase(&place);
+  ended.timeout.reset();
+  if (writes_ != nullptr) writes_->Disconnect();
+  return ended;
+}
+
+// Every attempt, the caller's own included, ends here. Returns a reason if the
+// call ends with this attempt's status.
+[[gnu::hot]] std::optional<StopReason> Call::Follow(
+    const InFlight& ended, const AttemptResult& result) {
+  std::optional<Decision> next;
+  if (ended.fate == InFlight::Fate::kTimedOut) {
+    // Even if the server answered meanwhile: its messages were not passed on.
+    result.status = {grpc::DEADLINE_EXCEEDED, "the attempt timed out"};
+  }
+  if (ended.fate != InFlight::Fate::kDismissed) next = Decide(ended, result);
+  if (reporter_ != nullptr) {
+    reporter_->OnAttemptEnd(ended.info, result.status, next, scheduler_.Now());
+  }
+  if (!next) return std::nullopt;
+
+  const std::optional<StopReason> reason = next->stop_reason();
+  if (!reason) {
+    PlanRetry(next->delay());
+    return std::nullopt;
+  }
+  DropPending();
+  // No further attempt may start, but a hedge in flight can still succeed.
+  const bool others_may_answer =
+      reason != StopReason::kSucceeded && reason != StopReason::kPermanent &&
+      absl::c_any_of(in_flight_, [](const InFlight& other) {
+        return other.fate != InFlight::Fate::kDismissed;
+      });
+  return others_may_answer ? std::nullopt : reason;
+}
+
+[[gnu::hot]] Decision Call::Decide(const InFlight& ended,
+                                   const AttemptResult& result) {
+  if (result.status.ok()) {
+    retry_->OnSuccess();
+    return Decision::Stop(StopReason::kSucceeded);
+  }
+  if (rule().before_retry) {
+    last_failure_ = std::make_unique<grpc::Status>(result.status);
+  }
+  return retry_->OnFailure(
+      result,
+      {ended.fate == InFlight::Fate::kTimedOut, Rewind(),
+       pending_ != nullptr ? std::optional(pending_->due) : std::nullopt});
 }
 
 // Makes the call ready to be sent again, or says why it cannot be.
 std::optional<StopReason> Call::Rewind() {
   if (cancelled_) return StopReason::kCancelled;
-  std::optional<StopReason> barrier;
-  if (outbox_ != nullptr) {
-    barrier = outbox_->Rewind();
-  } else if (committed_) {
-    barrier = StopReason::kCommitted;
+  if (!commit_) {
+    if (writes_ != nullptr) writes_->Rewind();
+    return std::nullopt;
   }
-  if (!barrier || resumption_ == nullptr || !resumption_->Rewind()) {
-    return barrier;
-  }
-  if (resumption_->TakeProgress()) judge_.NoteProgress();
+  if (resumption_ == nullptr || !resumption_->Rewind()) return commit_;
+  if (resumption_->TakeProgress()) retry_->OnProgress();
   return std::nullopt;
 }
 
-void Call::Follow(std::unique_ptr<Attempt> attempt) {
-  const grpc::Status status = attempt->status();
-  const Decision decision = judge_.Assess(
-      attempt->ticket(),
-      {status, attempt->context(), attempt->fate() == Attempt::Fate::kTimedOut,
-       status.ok() ? std::nullopt : Rewind()});
-  if (hedger_ != nullptr) hedger_->Disarm();
-  next_kind_ = AttemptKind::kInTurn;
-
-  const std::optional<StopReason> reason = decision.stop_reason();
-  if (!reason) {
-    attempt.reset();
-    WatchParent();
-    return runway_.Begin(decision.delay(), status);
+void Call::PlanRetry(absl::Duration delay) {
+  const Instant due = scheduler_.Now() + delay;
+  if (pending_ != nullptr) {
+    // Proceed looks at the time again before it starts the attempt.
+    pending_->due = due;
+    return;
   }
-  runway_.Cancel();
-  // No further attempt may start, but a hedge in flight can still succeed.
-  const bool others_may_answer =
-      reason != StopReason::kSucceeded && reason != StopReason::kPermanent &&
-      absl::c_any_of(attempts_, [](const auto& other) {
-        return other->fate() != Attempt::Fate::kDismissed;
-      });
-  if (others_may_answer) return;
-  Reply reply = attempt->CopyReply();
-  attempt.reset();
-  Conclude(std::move(reply), *reason);
+  transport_.Open();
+  Plan(AttemptKind::kInTurn, due);
+  // A timer is set even for no delay. The failure may have come through other
+  // interceptors, and a new attempt here would enter them a second time.
+  WaitUntilDue();
 }
 
-// Even with no delay: attempts under a dead parent fail at once, without end.
-void Call::WatchParent() {
-  if (parent_watch_ != nullptr || !origin_->has_parent()) return;
-  parent_watch_ = std::make_unique<ParentWatch>(*origin_, loop_,
-                                                [this](grpc::StatusCode code) {
-                                                  parent_watch_.reset();
-                                                  Interrupt(code);
-                                                });
-}
+// ---- The end of the call ----
 
 void Call::Interrupt(grpc::StatusCode code) {
-  if (state_ == State::kOpen || state_ == State::kDelivering) {
-    inbox_.Discard();
-    Reply reply;
-    reply.status = InterruptedStatus(code);
-    Conclude(std::move(reply), code == grpc::DEADLINE_EXCEEDED
-                                   ? StopReason::kDeadline
-                                   : StopReason::kCancelled);
+  responses().DropMessages();
+  if (code == grpc::DEADLINE_EXCEEDED) {
+    Conclude(ReplyOf(code, "Deadline Exceeded"), StopReason::kDeadline);
+  } else {
+    Conclude(ReplyOf(grpc::CANCELLED, "CANCELLED"), StopReason::kCancelled);
   }
-  FinishIfIdle();
 }
 
 void Call::Conclude(Reply reply, StopReason reason) {
-  // As on a bare channel, a stream is OK only once it has been read to the end.
-  state_ = reply.status.ok() && streams_replies() ? State::kDelivering
-                                                  : State::kClosing;
   reply_ = std::make_unique<Reply>(std::move(reply));
-  stop_reason_ = reason;
-  runway_.Cancel();
-  if (hedger_ != nullptr) hedger_->Disarm();
-  for (const auto& attempt : attempts_) attempt->Dismiss();
-  if (outbox_ != nullptr) outbox_->Finish(reply_->status);
+  Close(reason);
+  // As on a bare channel, a stream is OK only once it has been read to the end.
+  if (reply_->status.ok() && StreamsReplies(kind_)) state_ = State::kDelivering;
 }
 
-void Call::FinishIfIdle() {
-  if (state_ == State::kDelivering) {
-    if (!inbox_.CheckDrained()) return OnHeld();
-    state_ = State::kClosing;
-  }
-  if (state_ != State::kClosing) return;
-  deadline_timer_.Cancel();
-  if (parent_watch_ != nullptr) return parent_watch_->Cancel();
-  if (!attempts_.empty()) return;
-
-  // The frames above this one may still use the call.
-  loop_.Post([self = std::move(self_)] {});
-  state_ = State::kDone;
-  origin_.reset();
+[[gnu::hot]] void Call::Close(StopReason reason) {
+  DropPending();
+  state_ = State::kClosing;
+  stop_reason_ = reason;
+  for (InFlight& flight : in_flight_) Stop(flight, InFlight::Fate::kDismissed);
+  if (writes_ == nullptr) return;
+  const ReplayBuffer::Batches waiting = writes_->TakeWaiting();
   resumption_.reset();
-  if (cancelled_ && reply_->status.error_code() != grpc::CANCELLED) {
-    reply_->status = InterruptedStatus(grpc::CANCELLED);
-    stop_reason_ = StopReason::kCancelled;
+  writes_.reset();
+  for (const Batch& batch : waiting) AnswerLateWrite(batch);
+}
+
+// As on a bare channel, a half-close alone fails only if the call has failed.
+void Call::AnswerLateWrite(const Batch& batch) {
+  !batch.sends_message&& stop_reason_ == StopReason::kSucceeded
+      ? caller_.ConfirmWrite(batch)
+      : caller_.FailWrite(batch);
+}
+
+// The last step of every event that can change what the call is waiting for.
+[[gnu::hot]] void Call::Settle() {
+  if (state_ == State::kDelivering && responses().empty()) {
+    state_ = State::kClosing;
+  } else if (cancelled_ &&
+             (state_ == State::kUnstarted || state_ == State::kDelivering)) {
+    Interrupt(grpc::CANCELLED);
   }
-  judge_.End(reply_->status, stop_reason_);
-  inbox_.Finish(std::move(*std::exchange(reply_, nullptr)));
+  if (state_ < State::kClosing) {
+    WatchForInterruptions();
+  } else if (state_ == State::kClosing && in_flight_.empty()) {
+    Finish();
+  }
+}
+
+// An attempt that is being read notices the deadline and the parent's end by
+// itself. While there is none, the call has to watch for both.
+[[gnu::hot]] void Call::WatchForInterruptions() {
+  if (!IsUnattended() || !OpenTransport()) return;
+  // No delay outlasts the deadline.
+  if (state_ != State::kBackoff) WatchDeadline();
+  if (parent_watch_ != nullptr) return;
+  parent_watch_ = transport_.WhenParentEnds([this](grpc::StatusCode code) {
+    if (state_ < State::kClosing) Interrupt(code);
+    Settle();
+  });
+}
+
+void Call::WatchDeadline() {
+  if (deadline_timer_ != nullptr || retry_->deadline() == Instant::Never()) {
+    return;
+  }
+  deadline_timer_ =
+      scheduler_.RunAt(retry_->deadline(), [this] { OnDeadline(); });
+}
+
+[[gnu::hot]] bool Call::IsUnattended() const {
+  return absl::c_none_of(in_flight_, [](const InFlight& flight) {
+    return flight.reading == InFlight::Reading::kAsked ||
+           flight.fate != InFlight::Fate::kWanted;
+  });
+}
+
+void Call::OnDeadline() {
+  deadline_timer_.reset();
+  if (state_ >= State::kClosing) return;
+  if (wanted_own_attempt() != nullptr) {
+    // The attempt may have succeeded, and be waiting for its caller to poll.
+    own_->Expire();
+  } else if (IsUnattended()) {
+    Interrupt(grpc::DEADLINE_EXCEEDED);
+    Settle();
+  }
+}
+
+// The user may destroy everything once the status is delivered, and may expect
+// that to release it. So the status goes out last.
+[[gnu::hot]] void Call::Finish() {
+  state_ = State::kDone;
+  if (reporter_ != nullptr) {
+    reporter_->OnCallEnd(reply_ != nullptr ? reply_->status : *own_status_,
+                         stop_reason_, scheduler_.Now());
+  }
+  deadline_timer_.reset();
+  parent_watch_.reset();
+  resumption_.reset();
+  request_ = {};
+  reporter_.reset();
+  retry_.reset();
+  transport_.Close();
+  scheduler_.Detach();
+  reply_ != nullptr ? responses().Finish(std::move(reply_)) : own_->Finish();
+}
+
+bool Call::OpenTransport() {
+  if (!scheduler_.Attach()) return false;
+  transport_.Open();
+  return true;
+}
+
+ResponseQueue& Call::responses() {
+  if (responses_ == nullptr) {
+    responses_ = std::make_unique<ResponseQueue>(caller_);
+  }
+  return *responses_;
 }
 
 }  // namespace grpc_retry::internal

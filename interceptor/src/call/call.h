@@ -1,120 +1,203 @@
 #ifndef GRPC_RETRY_SRC_CALL_CALL_H_
 #define GRPC_RETRY_SRC_CALL_CALL_H_
 
-#include <atomic>
 #include <memory>
 #include <optional>
 
 #include "absl/container/inlined_vector.h"
-#include "interceptor/src/call/attempt.h"
 #include "interceptor/src/call/caller.h"
-#include "interceptor/src/call/event_loop.h"
-#include "interceptor/src/call/hedger.h"
-#include "interceptor/src/call/inbox.h"
-#include "interceptor/src/call/judge.h"
-#include "interceptor/src/call/outbox.h"
-#include "interceptor/src/call/parent_watch.h"
+#include "interceptor/src/call/replay_buffer.h"
+#include "interceptor/src/call/reporter.h"
+#include "interceptor/src/call/response_queue.h"
 #include "interceptor/src/call/resumption.h"
-#include "interceptor/src/call/runway.h"
+#include "interceptor/src/call/retry_state.h"
+#include "interceptor/src/call/scheduler.h"
+#include "interceptor/src/call/transport.h"
 
 namespace grpc_retry::internal {
 
-enum class Shape {
-  kUnary,
-  kUnaryHeadersFirst,  // A reactor, or a queue call with ReadInitialMetadata.
-  kServerStream,
-  kClientStream,
-  kBidiStream,
-};
-
-// A call that has been taken over: it runs the attempts, and picks the one
-// whose answer the caller gets.
+// The state machine of one call: it starts the attempts, and picks the one
+// whose answer the caller gets. docs/architecture.md draws its states.
 //
-// The public methods are thread-safe. They touch only the inbox and the outbox,
-// and post the rest to the call's loop, whose thread alone uses the other
-// members. So user code runs under no lock. By the time that the caller has its
-// status, every attempt is gone and nothing here holds the channel.
-class Call final : public std::enable_shared_from_this<Call>,
-                   private Attempt::Listener,
-                   private Runway::Listener {
+// Each public method is an event. Events must come one at a time, and none from
+// inside another. By the time that the caller has its status, every attempt is
+// gone, and nothing here holds the channel or anything of the user's.
+class Call final : public Attempt::Listener {
  public:
-  Call(Judge judge, std::unique_ptr<Origin> origin, Shape shape);
-
-  // Makes the first attempt.
-  void Start(Opening opening);
-  // Takes over from the caller's own first attempt, which ended in `failure`.
-  void Continue(Opening opening, const grpc::Status& failure,
-                absl::Duration delay);
-  // Enforces the deadline on a call whose Start is still to come.
-  void AwaitStart();
-
-  void Receive(const Batch& batch);
-  // For client and bidirectional streams.
-  void Send(const Batch& batch, Outbox::Write write);
-  // Completes no batch itself, so it is safe under the caller's context mutex.
-  void Cancel();
-
- private:
   enum class State {
-    kOpen,        // Attempts may run, and more may follow.
+    kUnstarted,   // The caller has not sent its metadata.
+    kAttempting,  // Attempts are in flight, and none is pending.
+    // In these three one attempt is pending. Hedges may be in flight.
+    kBackoff,     // It waits for its delay to pass.
+    kConnecting,  // It waits for the channel to connect.
+    kInHook,      // It waits for Rule::before_retry to let go of it.
     kDelivering,  // A stream succeeded, and has unread messages.
-    kClosing,     // The reply is chosen. Cancelled attempts have yet to end.
+    kClosing,     // The outcome is chosen. Cancelled attempts have yet to end.
     kDone,
   };
 
-  // Runs `step` on the loop, unless the call is done by then.
-  template <typename Step>
-  void Post(Step step);
+  Call(CallConfig&& config, CallKind kind, Instant callers_deadline,
+       Scheduler& scheduler, Transport& transport, Caller& caller);
 
-  grpc::Channel& channel() override { return origin_->channel(); }
-  void OnHeld() override;
-  void OnCleared() override;
+  State state() const { return state_; }
+  CallKind kind() const { return kind_; }
+  // Before kDone.
+  const RetryState& retry_state() const { return *retry_; }
+
+  // ---- From the caller ----
+
+  // Makes the first attempt.
+  void Start(Request request);
+  // Each completes `batch` now, or as soon as it can be. Receive may come
+  // before Start. Send is for client and bidirectional streams.
+  void Receive(const Batch& batch);
+  void Send(const Batch& batch, Write write);
+  void Cancel();
+
+  // ---- From a first attempt that is the caller's own call ----
+
+  // In place of Start, and before any event but Cancel. `own` must last until
+  // kDone. It ends by itself at `own_deadline`, and when the caller cancels. If
+  // the call's deadline is earlier, the scheduler must be attached already.
+  void StartOwn(Request&& request, OwnAttempt& own, Instant own_deadline);
+  // The caller has written this on its own attempt.
+  void OnOwnWrite(Write write);
+  // Each returns whether the caller may have what has arrived. Only a resume
+  // hook reads the message.
+  bool AcceptOwnHeaders();
+  bool AcceptOwnMessage(const grpc::ByteBuffer& message);
+  // Whether the three events above can no longer change anything.
+  bool ignores_own_traffic() const { return commit_ && resumption_ == nullptr; }
+  // The attempt has ended, and is holding back the caller's status batch. If
+  // this returns kOwnAttempt, OwnAttempt::Finish comes now or later. Otherwise
+  // the caller's batches must be given to Receive and Send from now on.
+  //
+  // An own attempt that received more than the caller asked for reports that,
+  // and its end, through the Listener's methods. The call then always answers.
+  enum class Answerer { kOwnAttempt, kCall };
+  Answerer OnOwnEnd(const AttemptResult& result);
+
+  // ---- From attempts ----
+
   void OnHeaders(Attempt& attempt) override;
-  bool OnMessage(Attempt& attempt, grpc::ByteBuffer& message) override;
-  void OnEnd(Attempt& attempt) override;
+  void OnMessage(Attempt& attempt, grpc::ByteBuffer& message) override;
+  void OnWritable(Attempt& attempt, bool ok) override;
+  void OnEnd(Attempt& attempt, const AttemptResult& result) override;
 
-  void OnHeadersWanted();
-  void OnRoom();
-  void Commit(Attempt& winner);
+ private:
+  // An attempt that has started and not ended.
+  struct InFlight {
+    enum class Fate {
+      kWanted,
+      kTimedOut,   // Cancelled by the rule's attempt timeout.
+      kDismissed,  // Cancelled because the call no longer needs it.
+    };
+    enum class Reading {
+      kNotYet,  // There has been no room for a message since it started.
+      kAsked,
+      kPaused,
+    };
+
+    Attempt* attempt;
+    std::unique_ptr<Attempt> owner;  // Null for the caller's own attempt.
+    AttemptInfo info;
+    Timer timeout = nullptr;
+    Fate fate = Fate::kWanted;
+    Reading reading = Reading::kNotYet;
+    bool has_headers = false;
+  };
+
+  // The one attempt that has been decided on and paid for, and has not started.
+  struct PendingAttempt {
+    AttemptKind kind;
+    Instant due;
+    Watch connection = nullptr;  // In kConnecting.
+    Instant connecting_since{};  // In kConnecting.
+    bool hook_was_asked = false;
+  };
+
+  // The way to an attempt.
+  void Plan(AttemptKind kind, Instant due);
+  void Proceed();
+  void WaitUntilDue();
+  bool WaitForConnection();
+  void StopWaitingForConnection();
+  void AskHook();
+  void StartPending();
+  void Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
+              AttemptKind kind);
+  void ScheduleHedge();
+  void DropPending();
+
+  // Attempts in flight.
+  InFlight& Find(const Attempt& attempt);
+  InFlight* wanted_own_attempt();
+  void ReadIfThereIsRoom(InFlight& flight);
+  void StartTimeout(InFlight& flight);
+  void Stop(InFlight& flight, InFlight::Fate fate);
+  bool Accept(InFlight& flight, const grpc::ByteBuffer& message);
+  void ChooseWinner(InFlight& winner);
+  void ShareHeaders(InFlight& flight);
+  void Commit(StopReason why);
+
+  // After an attempt.
+  InFlight Remove(const Attempt& attempt);
+  std::optional<StopReason> Follow(const InFlight& ended,
+                                   const AttemptResult& result);
+  Decision Decide(const InFlight& ended, const AttemptResult& result);
   std::optional<StopReason> Rewind();
-  void Follow(std::unique_ptr<Attempt> attempt);
+  void PlanRetry(absl::Duration delay);
 
-  void WatchParent();
+  // The end of the call.
   void Interrupt(grpc::StatusCode code);
   void Conclude(Reply reply, StopReason reason);
-  void FinishIfIdle();
+  void Close(StopReason reason);
+  void AnswerLateWrite(const Batch& batch);
+  void Settle();
+  void WatchForInterruptions();
+  bool IsUnattended() const;
+  void WatchDeadline();
+  void OnDeadline();
+  void Finish();
 
-  bool streams_replies() const {
-    return shape_ == Shape::kServerStream || shape_ == Shape::kBidiStream;
-  }
+  bool is_open() const { return state_ < State::kDelivering; }
+  const Rule& rule() const { return retry_->rule(); }
+  bool OpenTransport();
+  ResponseQueue& responses();
 
-  EventLoop& loop_;
-  const Shape shape_;
-  Judge judge_;
-  std::atomic<bool> cancelled_{false};
-  Inbox inbox_;
-  const std::unique_ptr<Outbox> outbox_;  // If the caller streams requests.
+  Scheduler& scheduler_;
+  Transport& transport_;
+  Caller& caller_;
+  const CallKind kind_;
+  State state_ = State::kUnstarted;
+  // Why the call cannot be replayed from its start, once that is so.
+  std::optional<StopReason> commit_;
+  bool cancelled_ = false;
 
-  State state_ = State::kOpen;
-  std::shared_ptr<Call> self_;  // Until kDone.
-  std::unique_ptr<Origin> origin_;
-  Opening opening_;
-  Runway runway_;
-  AttemptKind next_kind_ = AttemptKind::kInTurn;
-  absl::InlinedVector<std::unique_ptr<Attempt>, 2> attempts_;
-  std::unique_ptr<Hedger> hedger_;
+  // These are released at kDone.
+  std::optional<RetryState> retry_;
+  std::unique_ptr<Reporter> reporter_;  // If anyone is watching.
+  Request request_;
+  std::unique_ptr<ReplayBuffer> writes_;  // If the caller streams requests.
   std::unique_ptr<Resumption> resumption_;
-  std::unique_ptr<ParentWatch> parent_watch_;
-  EventLoop::Timer deadline_timer_;
-  bool headers_wanted_ = false;
-  bool committed_ = false;
-  std::unique_ptr<Reply> reply_;  // From kDelivering on.
+
+  absl::InlinedVector<InFlight, 1> in_flight_;
+  OwnAttempt* own_ = nullptr;  // Until the call takes over from it.
+  std::unique_ptr<PendingAttempt> pending_;
+  // The pending attempt's next step or, if none is pending, the next hedge.
+  Timer next_step_;
+  Timer deadline_timer_;
+  Watch parent_watch_;
+  absl::Duration time_connecting_;
+  int hooks_asked_ = 0;
+  std::unique_ptr<grpc::Status> last_failure_;  // Kept only for a hook.
+
+  std::unique_ptr<ResponseQueue> responses_;  // Made on first use.
+  // From kDelivering on, the outcome is in one of these two.
+  std::unique_ptr<Reply> reply_;
+  const grpc::Status* own_status_ = nullptr;
   StopReason stop_reason_ = StopReason::kSucceeded;
 };
-
-// The status of a call that was cancelled, or ran out of time, between
-// attempts.
-grpc::Status InterruptedStatus(grpc::StatusCode code);
 
 }  // namespace grpc_retry::internal
 

@@ -4,10 +4,10 @@ namespace grpc_retry::internal {
 
 Verdict Resumption::OnMessage(const grpc::ByteBuffer& message) {
   if (lost_) return Verdict::kDeliver;
-  if (resumer_ == nullptr) {
-    const std::optional<grpc::ByteBuffer> request =
-        outbox_ != nullptr ? outbox_->SoleRequest() : opening_.request.bytes;
-    if (request) resumer_ = hook_(*request);
+  if (resumer_ == nullptr && writes_ == nullptr) {
+    resumer_ = hook_(request_.message.bytes());
+  } else if (resumer_ == nullptr && writes_->sole_request()) {
+    resumer_ = hook_(writes_->sole_request()->bytes());
   }
   const std::optional<Verdict> verdict =
       resumer_ != nullptr ? resumer_->OnMessage(message) : std::nullopt;
@@ -23,8 +23,8 @@ bool Resumption::Rewind() {
     request = resumer_->NextRequest();
     if (!request) return false;
   }
-  if (outbox_ != nullptr) return outbox_->RewindToResume(std::move(request));
-  if (request) opening_.request.bytes.Swap(&*request);
+  if (writes_ != nullptr) return writes_->RewindToResume(request);
+  if (request) request_.message = {*request, request_.message.options()};
   return true;
 }
 

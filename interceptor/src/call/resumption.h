@@ -2,21 +2,20 @@
 #define GRPC_RETRY_SRC_CALL_RESUMPTION_H_
 
 #include <memory>
-#include <optional>
 #include <utility>
 
 #include "grpc_retry/resume.h"
-#include "interceptor/src/call/caller.h"
-#include "interceptor/src/call/outbox.h"
+#include "interceptor/src/call/messages.h"
+#include "interceptor/src/call/replay_buffer.h"
 
 namespace grpc_retry::internal {
 
-// Runs one stream's resume hook. It lives on its loop's thread.
+// Runs one stream's resume hook.
 class Resumption {
  public:
-  // The stream's request is in `outbox` or, if that is null, in `opening`.
-  Resumption(const ResumeHook& hook, Opening& opening, Outbox* outbox)
-      : hook_(hook), opening_(opening), outbox_(outbox) {}
+  // The stream's message is in `writes` or, if that is null, in `request`.
+  Resumption(const ResumeHook& hook, Request& request, ReplayBuffer* writes)
+      : hook_(hook), request_(request), writes_(writes) {}
 
   Verdict OnMessage(const grpc::ByteBuffer& message);
   // Whether there was progress since this was last asked.
@@ -26,10 +25,10 @@ class Resumption {
 
  private:
   const ResumeHook& hook_;
-  Opening& opening_;
-  Outbox* const outbox_;
+  Request& request_;
+  ReplayBuffer* const writes_;
   std::unique_ptr<Resumer> resumer_;  // From the first message on.
-  // The hook missed a message, so its request would repeat it.
+  // The hook missed a message, so its request would repeat that message.
   bool lost_ = false;
   bool progress_ = false;
 };

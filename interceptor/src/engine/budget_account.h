@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "absl/time/time.h"
 #include "grpc_retry/budget.h"
+#include "interceptor/src/base/instant.h"
 
 namespace grpc_retry::internal {
 
@@ -19,11 +19,11 @@ class BudgetAccount {
 
   virtual ~BudgetAccount() = default;
 
-  virtual void RecordCall(absl::Time /*now*/) {}
+  virtual void RecordCall(Instant /*now*/) {}
   virtual void RecordSuccess() {}
   virtual void RecordFailure() {}
   // Pays for one retry or hedge, if it can.
-  virtual bool TrySpend(absl::Time now) = 0;
+  virtual bool TrySpend(Instant now) = 0;
 
   // An account with the same limits as this one. It carries on from `previous`
   // if that is of the same kind, and starts fresh otherwise.

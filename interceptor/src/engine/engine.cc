@@ -6,7 +6,7 @@
 
 namespace grpc_retry::internal {
 
-[[gnu::hot]] Engine::Engine(const Policy& policy, absl::Time start,
+[[gnu::hot]] Engine::Engine(const Policy& policy, Instant start,
                             const Limits& limits)
     : policy_(&policy), limits_(limits), start_(start) {
   if (limits_.account != nullptr) limits_.account->RecordCall(start);
@@ -19,7 +19,7 @@ void Engine::SkipTo(int attempts) {
 
 [[gnu::hot]] void Engine::CountAttempt() { SaturatingIncrement(attempts_); }
 
-void Engine::Restart(absl::Time now) {
+void Engine::Restart(Instant now) {
   start_ = now;
   SkipTo(1);
   previous_delay_ = absl::ZeroDuration();
@@ -31,11 +31,44 @@ void Engine::Restart(absl::Time now) {
   if (limits_.account != nullptr) limits_.account->RecordSuccess();
 }
 
-Decision Engine::Decide(const FailedAttempt& failed, absl::Time now,
+Decision Engine::Decide(const FailedAttempt& failed, Instant now,
                         absl::BitGenRef random) {
-  const ServerHint& hint = failed.hint;
-  const bool server_chose = hint.kind == ServerHint::Kind::kDelay;
+  if (auto reason = RecordFailure(failed, now)) return Decision::Stop(*reason);
+  Decision decision = AskPolicy(failed.status, now, random);
+  if (failed.hint.kind == ServerHint::Kind::kDelay) {
+    decision = decision.WithDelay(failed.hint.delay);
+    step_ = 0;
+    previous_delay_ = absl::ZeroDuration();
+  } else {
+    SaturatingIncrement(step_);
+    previous_delay_ = decision.delay();
+  }
+  return CheckTime(decision, now);
+}
 
+Decision Engine::Reconsider(const FailedAttempt& failed, Instant due,
+                            Instant now) {
+  if (auto reason = RecordFailure(failed, now)) return Decision::Stop(*reason);
+  const Decision planned = Decision::RetryAfter(due - now);
+  if (failed.hint.delay <= planned.delay()) return planned;
+  return CheckTime(planned.WithDelay(failed.hint.delay), now);
+}
+
+bool Engine::MayHedge(Instant now, absl::BitGenRef random) {
+  if (refusal_) return false;
+  const absl::Status slow = absl::DeadlineExceededError("");
+  const Decision at_once =
+      AskPolicy(slow, now, random).WithDelay(absl::ZeroDuration());
+  return !CheckTime(at_once, now).stop_reason();
+}
+
+bool Engine::Pay(Instant now) {
+  return limits_.account == nullptr || limits_.account->TrySpend(now);
+}
+
+std::optional<StopReason> Engine::RecordFailure(const FailedAttempt& failed,
+                                                Instant now) {
+  const ServerHint& hint = failed.hint;
   // The last attempt's failure is evidence of overload too.
   policy_->Observe(failed.outcome);
   if (limits_.account != nullptr && (failed.outcome == Outcome::kRetryable ||
@@ -44,63 +77,37 @@ Decision Engine::Decide(const FailedAttempt& failed, absl::Time now,
   }
   if (hint.kind == ServerHint::Kind::kStop) {
     refusal_ = StopReason::kServerRefused;
-  } else if (server_chose && hint.delay > limits_.max_server_delay) {
+  } else if (hint.kind == ServerHint::Kind::kDelay &&
+             hint.delay > limits_.max_server_delay) {
     refusal_ = StopReason::kServerDelayTooLong;
   }
 
-  if (auto reason = ReasonToEnd(failed, now)) return Decision::Stop(*reason);
-  Decision decision = AskPolicy(failed.status, now, random);
-  if (server_chose) decision = decision.WithDelay(hint.delay);
-  decision = Afford(decision, now);
-
-  if (server_chose) {
-    step_ = 0;
-    previous_delay_ = absl::ZeroDuration();
-  } else {
-    SaturatingIncrement(step_);
-    previous_delay_ = decision.delay();
-  }
-  return decision;
-}
-
-bool Engine::MayHedge(absl::Time now, absl::BitGenRef random) {
-  if (refusal_) return false;
-  const absl::Status slow = absl::DeadlineExceededError("");
-  const Decision at_once =
-      AskPolicy(slow, now, random).WithDelay(absl::ZeroDuration());
-  return !Afford(at_once, now).stop_reason();
-}
-
-std::optional<StopReason> Engine::ReasonToEnd(const FailedAttempt& failed,
-                                              absl::Time now) const {
   // A cancel or the deadline causes the status, so it is the better reason.
   if (failed.barrier == StopReason::kCancelled) return failed.barrier;
-  if (absl::IsDeadlineExceeded(failed.status) &&
-      now + limits_.deadline_slack >= limits_.deadline) {
+  if (failed.barrier == StopReason::kDeadline ||
+      (absl::IsDeadlineExceeded(failed.status) &&
+       now + limits_.deadline_slack >= limits_.deadline)) {
     return StopReason::kDeadline;
   }
   if (failed.outcome == Outcome::kPermanent) return StopReason::kPermanent;
   return failed.barrier ? failed.barrier : refusal_;
 }
 
-Decision Engine::AskPolicy(const absl::Status& status, absl::Time now,
-                           absl::BitGenRef random) const {
+Decision Engine::AskPolicy(const absl::Status& status, Instant now,
+                           absl::BitGenRef random) {
   const absl::Duration elapsed = std::max(now - start_, absl::ZeroDuration());
-  return policy_->Decide(
+  const Decision decision = policy_->Decide(
       {attempts_, step_, elapsed, previous_delay_, status, random});
+  time_limit_ = decision.time_limit();
+  return decision;
 }
 
-// The budget comes last, so that it pays only for attempts that are made.
-Decision Engine::Afford(const Decision& decision, absl::Time now) {
+Decision Engine::CheckTime(const Decision& decision, Instant now) const {
   if (decision.stop_reason()) return decision;
-  const absl::Time next = now + decision.delay();
+  const Instant next = now + decision.delay();
   if (next >= limits_.deadline) return Decision::Stop(StopReason::kDeadline);
-  if (next - start_ > decision.time_limit()) {
+  if (next - start_ > time_limit_)
     return Decision::Stop(StopReason::kOutOfTime);
-  }
-  if (limits_.account != nullptr && !limits_.account->TrySpend(now)) {
-    return Decision::Stop(StopReason::kOutOfBudget);
-  }
   return decision;
 }
 

@@ -25,7 +25,8 @@ struct FailedAttempt {
   const absl::Status& status;
   Outcome outcome;
   ServerHint hint;
-  // Why the call cannot be sent again, whatever the policy says.
+  // Why the call cannot be sent again, whatever the policy says. A cancel or a
+  // deadline here is what caused the status.
   std::optional<StopReason> barrier;
 };
 
@@ -33,7 +34,7 @@ struct FailedAttempt {
 class Engine {
  public:
   struct Limits {
-    absl::Time deadline = absl::InfiniteFuture();
+    Instant deadline = Instant::Never();
     absl::Duration max_server_delay = absl::InfiniteDuration();
     BudgetAccount* account = nullptr;  // If the call is under a budget.
     // How early an attempt may report that the deadline has passed.
@@ -41,35 +42,46 @@ class Engine {
   };
 
   // `policy` and the account must outlive the engine.
-  Engine(const Policy& policy, absl::Time start, const Limits& limits);
+  Engine(const Policy& policy, Instant start, const Limits& limits);
 
   // Takes up a call that has already made `attempts` attempts.
   void SkipTo(int attempts);
   void CountAttempt();
   // Makes the latest attempt the first, for a stream that made progress.
-  void Restart(absl::Time now);
+  void Restart(Instant now);
 
   void RecordSuccess();
-  Decision Decide(const FailedAttempt& failed, absl::Time now,
+  // What follows a failure. A retry has yet to be paid for.
+  Decision Decide(const FailedAttempt& failed, Instant now,
                   absl::BitGenRef random);
-  // Whether an attempt may start now, beside those that are still running.
-  bool MayHedge(absl::Time now, absl::BitGenRef random);
+  // The same when another attempt is already decided on, paid for and due at
+  // `due`. That attempt stands, unless the failure ends the call or the server
+  // forbids or postpones it.
+  Decision Reconsider(const FailedAttempt& failed, Instant due, Instant now);
+  // Whether an attempt may start now, beside those that are still running. It
+  // has yet to be paid for.
+  bool MayHedge(Instant now, absl::BitGenRef random);
+  // Charges the budget for one retry or hedge, if it has enough.
+  bool Pay(Instant now);
 
-  absl::Time deadline() const { return limits_.deadline; }
+  Instant deadline() const { return limits_.deadline; }
 
  private:
-  std::optional<StopReason> ReasonToEnd(const FailedAttempt& failed,
-                                        absl::Time now) const;
-  Decision AskPolicy(const absl::Status& status, absl::Time now,
-                     absl::BitGenRef random) const;
-  Decision Afford(const Decision& decision, absl::Time now);
+  // Returns why the failure ends the call, if it does.
+  std::optional<StopReason> RecordFailure(const FailedAttempt& failed,
+                                          Instant now);
+  Decision AskPolicy(const absl::Status& status, Instant now,
+                     absl::BitGenRef random);
+  Decision CheckTime(const Decision& decision, Instant now) const;
 
   const Policy* policy_;
   Limits limits_;
-  absl::Time start_;
+  Instant start_;
   int attempts_ = 0;
   int step_ = 0;
   absl::Duration previous_delay_;
+  absl::Duration time_limit_ =
+      absl::InfiniteDuration();  // The policy's latest.
   // A server's "stop" also binds the hedges that fail after it.
   std::optional<StopReason> refusal_;
 };

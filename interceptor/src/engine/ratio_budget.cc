@@ -19,14 +19,14 @@ constexpr int kWindowSeconds = 5;
 // Counts the events of the last kWindowSeconds, without a lock.
 class RecentCount {
  public:
-  void Add(absl::Time now) {
+  void Add(Instant now) {
     const uint32_t tick = Tick(now);
     AtomicUpdate(slots_[tick % kSlots], [tick](uint64_t slot) {
       return (TickOf(slot) == tick ? slot : uint64_t{tick} << 32) + 1;
     });
   }
 
-  double Total(absl::Time now) const {
+  double Total(Instant now) const {
     const uint32_t tick = Tick(now);
     double total = 0;
     for (const uint64_t slot : slots_) {
@@ -40,8 +40,8 @@ class RecentCount {
  private:
   static constexpr uint32_t kSlots = 20;
 
-  static uint32_t Tick(absl::Time now) {
-    return static_cast<uint32_t>(absl::ToUnixMillis(now) /
+  static uint32_t Tick(Instant now) {
+    return static_cast<uint32_t>(absl::ToInt64Milliseconds(now.since_origin()) /
                                  (kWindowSeconds * 1000 / kSlots));
   }
   static uint32_t TickOf(uint64_t slot) {
@@ -68,9 +68,9 @@ class RatioAccount final : public BudgetAccount {
         activity_(activity ? std::move(activity)
                            : std::make_shared<Activity>()) {}
 
-  void RecordCall(absl::Time now) override { activity_->calls.Add(now); }
+  void RecordCall(Instant now) override { activity_->calls.Add(now); }
 
-  bool TrySpend(absl::Time now) override {
+  bool TrySpend(Instant now) override {
     Activity& recent = *activity_;
     const double allowed =
         share_ * recent.calls.Total(now) + floor_ * kWindowSeconds;

@@ -6,44 +6,68 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/cord.h"
+#include "absl/time/clock.h"
 #include "interceptor/src/base/text.h"
 #include "interceptor/src/engine/engine.h"
 #include "interceptor/src/policy/arithmetic.h"
 
 namespace grpc_retry {
+namespace internal {
+
+// A loop's options, on monotonic time. The deadline is converted once.
+class Timeline {
+ public:
+  explicit Timeline(const WaitOptions& options)
+      : options_(options),
+        deadline_(IsReal() ? Now() + (options.deadline - absl::Now())
+                           : Instant(options.deadline - absl::UnixEpoch())) {}
+
+  Engine StartEngine(const Policy& policy) const {
+    return {policy, Now(), {deadline_}};
+  }
+
+  Decision Decide(Engine& engine, const absl::Status& error,
+                  Outcome outcome) const {
+    FailedAttempt failed{error, outcome, {}, std::nullopt};
+    if (options_.cancellation.cancelled()) {
+      failed.barrier = StopReason::kCancelled;
+    }
+    return engine.Decide(failed, Now(),
+                         options_.random ? *options_.random : ThreadRandom());
+  }
+
+  std::optional<StopReason> ReasonNotToBegin() const {
+    if (options_.cancellation.cancelled()) return StopReason::kCancelled;
+    if (Now() >= deadline_) return StopReason::kDeadline;
+    return std::nullopt;
+  }
+
+  Decision SleepThrough(const Decision& decision) const {
+    if (decision.stop_reason()) return decision;
+    options_.clock->Sleep(decision.delay(), options_.cancellation);
+    const std::optional<StopReason> reason = ReasonNotToBegin();
+    return reason ? Decision::Stop(*reason) : decision;
+  }
+
+ private:
+  bool IsReal() const { return options_.clock == &Clock::System(); }
+  Instant Now() const {
+    return IsReal() ? Instant::Now()
+                    : Instant(options_.clock->Now() - absl::UnixEpoch());
+  }
+
+  const WaitOptions& options_;
+  const Instant deadline_;
+};
+
+}  // namespace internal
+
 namespace {
 
 using internal::Engine;
+using internal::Timeline;
 
 constexpr absl::string_view kPermanentMark = "grpc_retry.v1/Permanent";
-
-Engine StartEngine(const Policy& policy, const WaitOptions& options) {
-  return {policy, options.clock->Now(), {options.deadline}};
-}
-
-Decision Decide(Engine& engine, const absl::Status& error, Outcome outcome,
-                const WaitOptions& options) {
-  internal::FailedAttempt failed{error, outcome, {}, std::nullopt};
-  if (options.cancellation.cancelled()) {
-    failed.barrier = StopReason::kCancelled;
-  }
-  return engine.Decide(
-      failed, options.clock->Now(),
-      options.random ? *options.random : internal::ThreadRandom());
-}
-
-std::optional<StopReason> ReasonNotToBegin(const WaitOptions& options) {
-  if (options.cancellation.cancelled()) return StopReason::kCancelled;
-  if (options.clock->Now() >= options.deadline) return StopReason::kDeadline;
-  return std::nullopt;
-}
-
-Decision SleepThrough(const Decision& decision, const WaitOptions& options) {
-  if (decision.stop_reason()) return decision;
-  options.clock->Sleep(decision.delay(), options.cancellation);
-  const std::optional<StopReason> reason = ReasonNotToBegin(options);
-  return reason ? Decision::Stop(*reason) : decision;
-}
 
 bool IsRetryable(const absl::Status& error, const RetryOptions& options) {
   if (options.retry_if) return options.retry_if(error);
@@ -86,14 +110,15 @@ absl::Status Permanent(absl::Status status) {
 
 RetryReport internal::RunLoop(const Policy& policy, const RetryOptions& options,
                               Retrier::Function function) {
-  if (const std::optional<StopReason> reason = ReasonNotToBegin(options)) {
+  const Timeline timeline(options);
+  if (const std::optional<StopReason> reason = timeline.ReasonNotToBegin()) {
     return {reason == StopReason::kCancelled
                 ? absl::CancelledError("cancelled before the first attempt")
                 : absl::DeadlineExceededError(
                       "the deadline passed before the first attempt"),
             0, *reason};
   }
-  Engine engine = StartEngine(policy, options);
+  Engine engine = timeline.StartEngine(policy);
   for (int attempt = 1;; SaturatingIncrement(attempt)) {
     engine.CountAttempt();
     absl::Status status =
@@ -104,13 +129,12 @@ RetryReport internal::RunLoop(const Policy& policy, const RetryOptions& options,
     }
     const bool retryable =
         !status.ErasePayload(kPermanentMark) && IsRetryable(status, options);
-    const Decision decision =
-        Decide(engine, status,
-               retryable ? Outcome::kRetryable : Outcome::kPermanent, options);
+    const Decision decision = timeline.Decide(
+        engine, status, retryable ? Outcome::kRetryable : Outcome::kPermanent);
     if (!decision.stop_reason() && options.on_retry) {
       options.on_retry({status, decision.delay(), attempt});
     }
-    if (auto reason = SleepThrough(decision, options).stop_reason()) {
+    if (auto reason = timeline.SleepThrough(decision).stop_reason()) {
       return {std::move(status), attempt, *reason};
     }
   }
@@ -121,11 +145,11 @@ std::unique_ptr<Retrier> NewRetrier(Policy policy, RetryOptions options) {
 }
 
 Decision Wait(const Policy& policy, int attempts, const WaitOptions& options) {
-  Engine engine = StartEngine(policy, options);
+  const Timeline timeline(options);
+  Engine engine = timeline.StartEngine(policy);
   engine.SkipTo(attempts);
-  return SleepThrough(
-      Decide(engine, absl::UnavailableError(""), Outcome::kRetryable, options),
-      options);
+  return timeline.SleepThrough(
+      timeline.Decide(engine, absl::UnavailableError(""), Outcome::kRetryable));
 }
 
 struct Cursor::State {
@@ -134,7 +158,8 @@ struct Cursor::State {
 
   const Policy policy;
   const WaitOptions options;
-  Engine engine = StartEngine(policy, options);
+  const Timeline timeline{options};
+  Engine engine = timeline.StartEngine(policy);
 };
 
 Cursor::Cursor(Policy policy, const WaitOptions& options)
@@ -145,11 +170,11 @@ Cursor::~Cursor() = default;
 
 Decision Cursor::Next(const absl::Status& error) {
   state_->engine.CountAttempt();
-  return Decide(state_->engine, error, Outcome::kRetryable, state_->options);
+  return state_->timeline.Decide(state_->engine, error, Outcome::kRetryable);
 }
 
 void Cursor::Reset() {
-  state_->engine = StartEngine(state_->policy, state_->options);
+  state_->engine = state_->timeline.StartEngine(state_->policy);
 }
 
 }  // namespace grpc_retry

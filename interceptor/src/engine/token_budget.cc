@@ -12,6 +12,7 @@ namespace grpc_retry {
 namespace {
 
 using internal::BudgetAccount;
+using internal::Instant;
 
 constexpr int kToken = 1000;
 
@@ -29,7 +30,7 @@ class TokenAccount final : public BudgetAccount {
 
   void RecordSuccess() override { Add(refund_); }
   void RecordFailure() override { Add(-kToken); }
-  bool TrySpend(absl::Time /*now*/) override { return 2 * left_ > max_; }
+  bool TrySpend(Instant /*now*/) override { return 2 * left_ > max_; }
 
   std::shared_ptr<BudgetAccount> Reopen(
       const BudgetAccount* previous) const override {

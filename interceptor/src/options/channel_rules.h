@@ -5,7 +5,6 @@
 #include <array>
 #include <atomic>
 #include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <mutex>
 
@@ -23,8 +22,6 @@ class ChannelState {
   HedgeTuner& TunerFor(absl::string_view method);
 
   std::atomic<size_t> replay_bytes{0};
-  // When the channel was last told to reconnect, in Unix milliseconds.
-  std::atomic<int64_t> last_reconnect{0};
   std::atomic<bool> warned_of_unhedged_call{false};
 
  private:

@@ -33,7 +33,7 @@ Options& Options::SetServiceRule(absl::string_view service, Rule rule) {
 Options& Options::SetMethodRule(absl::string_view service,
                                 absl::string_view method, Rule rule) {
   settings_->rules.At(service, method) =
-      std::make_shared<const Rule>(std::move(rule));
+      std::make_shared<const Rule>(internal::Normalize(std::move(rule)));
   return *this;
 }
 

@@ -7,10 +7,14 @@ namespace internal {
 
 std::shared_ptr<RuleSource> Publisher::Subscribe() {
   Lock lock(mu_);
-  channels_.erase(
-      std::remove_if(channels_.begin(), channels_.end(),
-                     [](const auto& channel) { return channel.expired(); }),
-      channels_.end());
+  // Sweeping only when the list has doubled keeps n subscriptions linear.
+  if (channels_.size() >= next_sweep_) {
+    channels_.erase(
+        std::remove_if(channels_.begin(), channels_.end(),
+                       [](const auto& channel) { return channel.expired(); }),
+        channels_.end());
+    next_sweep_ = 2 * channels_.size();
+  }
   auto source = std::make_shared<RuleSource>(settings_);
   channels_.push_back(source);
   return source;

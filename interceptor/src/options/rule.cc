@@ -1,5 +1,9 @@
 #include "grpc_retry/rule.h"
 
+#include <algorithm>
+
+#include "interceptor/src/options/settings.h"
+
 namespace grpc_retry {
 namespace {
 
@@ -31,9 +35,24 @@ bool Codes::ContainsWithDelay(grpc::StatusCode code) const {
   return ((always_ | with_delay_) & Bit(code)) != 0;
 }
 
+// The limit of a policy that Hedged made, and 0 for any other policy.
+struct internal::HedgedTries {
+  static int& Of(Policy& policy) { return policy.hedged_tries_; }
+};
+
 Rule Hedged(const Hedging& hedging) {
   Rule rule(MaxTries(hedging.max_attempts));
+  internal::HedgedTries::Of(rule.policy) = std::max(hedging.max_attempts, 1);
   rule.hedging = hedging;
+  return rule;
+}
+
+Rule internal::Normalize(Rule rule) {
+  const int tries = HedgedTries::Of(rule.policy);
+  if (tries > 0 && rule.hedging && rule.hedging->max_attempts > tries) {
+    rule.policy = Hedged(*rule.hedging).policy;
+  }
+  if (rule.resume && !*rule.resume) rule.resume.reset();
   return rule;
 }
 

@@ -12,6 +12,9 @@
 
 namespace grpc_retry::internal {
 
+// Settles what the fields of a user's rule imply for each other.
+Rule Normalize(Rule rule);
+
 // What an Options holds.
 struct Settings {
   static Settings& Of(Options& options) { return *options.settings_; }

@@ -30,6 +30,8 @@ absl::string_view StopReasonName(StopReason reason) {
       return "deadline";
     case StopReason::kOutOfBudget:
       return "out_of_budget";
+    case StopReason::kNoThread:
+      return "no_thread";
   }
   return "unknown";
 }

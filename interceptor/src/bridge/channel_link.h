@@ -1,0 +1,40 @@
+#ifndef GRPC_RETRY_SRC_BRIDGE_CHANNEL_LINK_H_
+#define GRPC_RETRY_SRC_BRIDGE_CHANNEL_LINK_H_
+
+#include <memory>
+#include <mutex>
+
+#include "interceptor/src/bridge/grpc_internals.h"
+#include "interceptor/src/transport/attempt_factory.h"
+#include "interceptor/src/transport/connection_watcher.h"
+#include "interceptor/src/transport/loop_pool.h"
+
+namespace grpc_retry::internal {
+
+// What the calls of one channel share below the interceptor. Thread-safe.
+class ChannelLink {
+ public:
+  // `factory` is ours on that channel, and owns this.
+  explicit ChannelLink(const Factory& factory) : factory_(factory) {}
+
+  ChannelId id() const { return loops_.id(); }
+  // As AttemptFactory::connection.
+  ConnectionWatcher* connection(grpc::Channel& channel);
+
+  // For the call that `info` describes, whose context must be alive.
+  std::unique_ptr<AttemptFactory> NewAttemptFactory(RpcInfo& info,
+                                                    absl::string_view method);
+  // Whether `info` is an attempt of one of this channel's calls. Our factory is
+  // asked about those only if a user's factory wraps it, and must decline.
+  bool IsOwnAttempt(RpcInfo& info) const;
+
+ private:
+  const Factory& factory_;
+  const LoopUser loops_;
+  std::once_flag examined_;
+  std::shared_ptr<ConnectionWatcher> watcher_;
+};
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_BRIDGE_CHANNEL_LINK_H_

@@ -1,0 +1,30 @@
+#ifndef GRPC_RETRY_SRC_CALL_CALL_CONFIG_H_
+#define GRPC_RETRY_SRC_CALL_CALL_CONFIG_H_
+
+#include <memory>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/string_view.h"
+#include "interceptor/src/call/scope_state.h"
+#include "interceptor/src/options/channel_rules.h"
+
+namespace grpc_retry::internal {
+
+// What governs one call. It is fixed when the call is created.
+struct CallConfig {
+  // Null for a call that has no rule, and that only a scope is watching. Such a
+  // call touches no budget, and no observer hears of it.
+  std::shared_ptr<const ChannelRules> channel;
+  std::shared_ptr<ScopeState> scope;  // If the caller made one.
+  const Rule* rule;  // Kept alive by one of those two, or never destroyed.
+  // A copy, as a generic stub's may dangle. Most fit without an allocation.
+  absl::InlinedVector<char, 80> method_name;
+
+  absl::string_view method() const {
+    return {method_name.data(), method_name.size()};
+  }
+};
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_CALL_CALL_CONFIG_H_

@@ -1,0 +1,101 @@
+// What a call sends and receives, as serialized bytes.
+#ifndef GRPC_RETRY_SRC_CALL_MESSAGES_H_
+#define GRPC_RETRY_SRC_CALL_MESSAGES_H_
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "grpc/grpc.h"
+#include "grpcpp/client_context.h"
+#include "grpcpp/security/credentials.h"
+#include "grpcpp/support/byte_buffer.h"
+#include "grpcpp/support/slice.h"
+#include "grpcpp/support/status.h"
+
+namespace grpc_retry::internal {
+
+// How far a stream runs ahead of the slower side, in either direction.
+inline constexpr size_t kWindowMessages = 64;
+inline constexpr size_t kWindowBytes = size_t{1} << 20;
+
+using Metadata = std::multimap<std::string, std::string>;
+
+// A message that the caller sends. It shares the caller's bytes.
+class Message {
+ public:
+  // No message at all, which a generic stub may send.
+  Message() = default;
+  Message(const grpc::ByteBuffer& bytes, grpc::WriteOptions options)
+      : options_(options) {
+    // Most messages are one slice, and holding that allocates nothing.
+    if (grpc::Slice slice; bytes.TrySingleSlice(&slice).ok()) {
+      slice_.emplace(std::move(slice));
+    } else {
+      slices_ = std::make_shared<const grpc::ByteBuffer>(bytes);
+    }
+  }
+
+  grpc::ByteBuffer bytes() const {
+    if (slice_) return {&*slice_, 1};
+    return slices_ != nullptr ? *slices_ : grpc::ByteBuffer();
+  }
+  size_t size() const {
+    if (slice_) return slice_->size();
+    return slices_ != nullptr ? slices_->Length() : 0;
+  }
+  grpc::WriteOptions options() const { return options_; }
+
+ private:
+  std::optional<grpc::Slice> slice_;
+  std::shared_ptr<const grpc::ByteBuffer> slices_;
+  grpc::WriteOptions options_;
+};
+
+// What one batch of a client or bidirectional stream sends. It may be nothing.
+struct Write {
+  std::optional<Message> message;
+  bool close = false;
+};
+
+// What every attempt starts with.
+struct Request {
+  Metadata metadata;
+  std::shared_ptr<grpc::CallCredentials> credentials;
+  Message message;  // For a unary call or a server stream.
+  // A unary caller may ask for the headers before the reply.
+  bool headers_first = false;
+};
+
+// A reference to a call in gRPC's core. It holds no grpc::Channel.
+struct CoreCallUnref {
+  void operator()(grpc_call* call) const { grpc_call_unref(call); }
+};
+using CoreCall = std::unique_ptr<grpc_call, CoreCallUnref>;
+
+inline CoreCall Share(grpc_call* call) {
+  grpc_call_ref(call);
+  return CoreCall(call);
+}
+
+// An attempt's headers. They are copied, so that the attempt can be freed.
+struct Headers {
+  enum class Kind { kFromServer, kTrailersOnly, kFailed };
+  Kind kind = Kind::kFailed;
+  Metadata metadata;
+  CoreCall call;  // Answers peer() and auth_context(). Null if there was none.
+};
+
+// The end of an attempt, copied likewise.
+struct Reply {
+  Headers headers;
+  grpc::Status status;
+  Metadata trailers;
+  std::string debug_error;
+};
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_CALL_MESSAGES_H_

@@ -1,0 +1,63 @@
+#ifndef GRPC_RETRY_SRC_CALL_RETRY_STATE_H_
+#define GRPC_RETRY_SRC_CALL_RETRY_STATE_H_
+
+#include <optional>
+
+#include "interceptor/src/call/call_config.h"
+#include "interceptor/src/call/scheduler.h"
+#include "interceptor/src/call/transport.h"
+#include "interceptor/src/engine/engine.h"
+
+namespace grpc_retry::internal {
+
+// Applies one call's rule: it classifies each failure, and asks the engine
+// whether a retry or a hedge may follow. What it allows, it has paid for.
+class RetryState {
+ public:
+  // What the call knows of a failure, beyond the attempt's result.
+  struct Circumstances {
+    bool timed_out;                      // By the rule's attempt timeout.
+    std::optional<StopReason> barrier;   // Why the call cannot be sent again.
+    std::optional<Instant> pending_due;  // If an attempt is pending already.
+  };
+
+  RetryState(CallConfig&& config, Instant callers_deadline,
+             Scheduler& scheduler);
+
+  const CallConfig& config() const { return config_; }
+  const Rule& rule() const { return *config_.rule; }
+  Instant start() const { return start_; }
+  // The caller's deadline or the rule's timeout, whichever comes first.
+  Instant deadline() const { return engine_.deadline(); }
+  int attempts() const { return attempts_; }
+
+  // Returns the attempt's number.
+  int CountAttempt();
+  void OnSuccess() { engine_.RecordSuccess(); }
+  Decision OnFailure(const AttemptResult& result,
+                     const Circumstances& circumstances);
+  // A resumed stream made progress, which restarts the policy's limits.
+  void OnProgress() { engine_.Restart(scheduler_.Now()); }
+
+  // The time from the latest attempt's start to a hedge. Infinite if no hedge
+  // is to follow.
+  absl::Duration HedgeDelay() const;
+  bool MayHedge();
+  // An attempt has answered. An adaptive delay learns from how long that took.
+  void OnAnswer();
+
+ private:
+  Outcome Classify(const AttemptResult& result, const ServerHint& hint) const;
+  // Null unless the hedging delay is adaptive.
+  HedgeTuner* tuner() const;
+
+  const CallConfig config_;
+  Scheduler& scheduler_;
+  const Instant start_;
+  int attempts_ = 0;
+  Engine engine_;
+};
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_CALL_RETRY_STATE_H_

@@ -1,0 +1,110 @@
+// What a call needs of the network. Nothing here calls back from inside one of
+// its own methods: each answer is a later event of the call's scheduler.
+#ifndef GRPC_RETRY_SRC_CALL_TRANSPORT_H_
+#define GRPC_RETRY_SRC_CALL_TRANSPORT_H_
+
+#include <functional>
+#include <memory>
+
+#include "grpc_retry/rule.h"
+#include "interceptor/src/call/messages.h"
+#include "interceptor/src/call/scheduler.h"
+
+namespace grpc_retry::internal {
+
+enum class CallKind { kUnary, kServerStream, kClientStream, kBidiStream };
+
+inline bool StreamsRequests(CallKind kind) {
+  return kind == CallKind::kClientStream || kind == CallKind::kBidiStream;
+}
+inline bool StreamsReplies(CallKind kind) {
+  return kind == CallKind::kServerStream || kind == CallKind::kBidiStream;
+}
+
+// How an attempt ended.
+struct AttemptResult {
+  // The attempt's own. The call replaces it if the attempt had timed out.
+  grpc::Status& status;
+  const Trailers& trailers;  // May be left empty if the status is OK.
+  // The parent call's cancel or deadline caused the status.
+  bool parent_ended = false;
+};
+
+// One try at a call. It ends by the deadline that it was started with, unless
+// it has a message that the call has not asked for.
+class Attempt {
+ public:
+  class Listener {
+   public:
+    // The server sent headers, and not only trailers.
+    virtual void OnHeaders(Attempt& attempt) = 0;
+    // Answers a Read, or comes unasked from an attempt that has ended or been
+    // cancelled. The listener may take `message`.
+    virtual void OnMessage(Attempt& attempt, grpc::ByteBuffer& message) = 0;
+    // For a call that streams requests: the attempt has started, or its last
+    // Send has completed. Unless `ok`, it can send nothing more.
+    virtual void OnWritable(Attempt& attempt, bool ok) = 0;
+    // The attempt's last event, after which the listener destroys it.
+    virtual void OnEnd(Attempt& attempt, const AttemptResult& result) = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  virtual ~Attempt() = default;
+
+  // Makes OnEnd come soon, with no further Read. Other events may still come
+  // before it.
+  virtual void Cancel() = 0;
+  // Asks for one message. A unary attempt gives its reply unasked.
+  virtual void Read() {}
+  // One of these may follow each OnWritable that is `ok`.
+  virtual void Send(const Message& /*message*/,
+                    grpc::WriteOptions /*options*/) {}
+  virtual void SendClose() {}
+
+  // From OnHeaders, OnMessage or OnEnd on.
+  virtual Headers CopyHeaders() = 0;
+  // In OnEnd.
+  virtual Reply CopyReply() = 0;
+};
+
+// A first attempt that is the caller's own call. The caller reads and writes on
+// it directly, so it ignores Read and is never asked to Send.
+class OwnAttempt : public Attempt {
+ public:
+  // Makes it end as DEADLINE_EXCEEDED, unless it has ended already.
+  virtual void Expire() = 0;
+  // The call is over: lets the caller have this attempt's status.
+  virtual void Finish() = 0;
+};
+
+class Transport {
+ public:
+  // The other methods may be used from Open to Close. Either may be repeated.
+  // The first Open comes while the caller is waiting for a batch.
+  virtual void Open() = 0;
+  // Lets go of the channel. No attempt or watch is left by then.
+  virtual void Close() = 0;
+
+  // `number` counts from 1.
+  virtual std::unique_ptr<Attempt> Start(const Request& request, int number,
+                                         Instant deadline,
+                                         Attempt::Listener& listener) = 0;
+  // An attempt will start after a delay.
+  virtual void ExpectAttempt() {}
+
+  // Runs `task` once the channel has connected. Returns null if there is
+  // nothing to wait for.
+  virtual Watch WhenConnected(Task task) = 0;
+  // Runs `task` with CANCELLED or DEADLINE_EXCEEDED once the parent call has
+  // ended. Returns null if there is no parent.
+  virtual Watch WhenParentEnds(std::function<void(grpc::StatusCode)> task) = 0;
+
+ protected:
+  ~Transport() = default;
+};
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_CALL_TRANSPORT_H_

@@ -1,0 +1,120 @@
+#include "interceptor/src/transport/call_scheduler.h"
+
+#include "interceptor/src/policy/arithmetic.h"
+#include "interceptor/src/transport/loop_pool.h"
+
+namespace grpc_retry::internal {
+namespace {
+
+class LoopTimer final : public Registration {
+ public:
+  LoopTimer(CallScheduler& scheduler, Instant when, Task task)
+      : task_(std::make_shared<Task>(std::move(task))),
+        loop_(scheduler.loop()),
+        id_(loop_.PostAt(when, scheduler.channel(),
+                         scheduler.NewTrigger(task_))) {}
+  ~LoopTimer() override { loop_.Cancel(id_); }
+
+ private:
+  const std::shared_ptr<Task> task_;
+  EventLoop& loop_;
+  const EventLoop::TimerId id_;
+};
+
+}  // namespace
+
+void CallScheduler::Post(Task event) {
+  Lock lock(mu_);
+  queued_.push_back(std::move(event));
+  if (!busy_ && loop_ != nullptr) HandToLoop();
+}
+
+absl::BitGenRef CallScheduler::random() { return ThreadRandom(); }
+
+bool CallScheduler::Attach() {
+  if (loop_ != nullptr) return true;
+  EventLoop* const loop = AttachToLoop(channel_, depth_);
+  if (loop == nullptr) return false;
+  self_ = shared_from_this();
+  Lock lock(mu_);
+  loop_ = loop;
+  return true;
+}
+
+[[gnu::hot]] void CallScheduler::Detach() {
+  EventLoop* const loop = loop_;
+  if (loop == nullptr) return;
+  {
+    Lock lock(mu_);
+    loop_ = nullptr;
+  }
+  loop->Detach();
+  self_.reset();
+}
+
+Timer CallScheduler::RunAt(Instant when, Task task) {
+  return std::make_unique<LoopTimer>(*this, when, std::move(task));
+}
+
+Scheduler::Poster CallScheduler::NewPoster() {
+  return [weak = weak_from_this()](Task task) {
+    if (const auto self = weak.lock()) self->Post(std::move(task));
+  };
+}
+
+Task CallScheduler::NewTrigger(std::weak_ptr<Task> task) {
+  return [weak = weak_from_this(), task = std::move(task)] {
+    const auto self = weak.lock();
+    if (self == nullptr) return;
+    self->Run([task] {
+      if (const auto live = task.lock()) (*live)();
+    });
+  };
+}
+
+[[gnu::hot]] bool CallScheduler::TryEnter() {
+  Lock lock(mu_);
+  if (busy_ || !queued_.empty()) return false;
+  busy_ = true;
+  return true;
+}
+
+void CallScheduler::Enqueue(Task event) {
+  const std::shared_ptr<CallScheduler> alive = shared_from_this();
+  {
+    Lock lock(mu_);
+    queued_.push_back(std::move(event));
+    if (std::exchange(busy_, true)) return;
+  }
+  Leave();
+}
+
+// A caller's thread may be inside other interceptors, so it leaves other
+// threads' events to the loop. A call with no loop starts no attempt.
+[[gnu::hot]] void CallScheduler::Leave() {
+  for (;; RunQueued()) {
+    Lock lock(mu_);
+    busy_ = !queued_.empty();
+    if (!busy_) return;
+    if (loop_ != nullptr) return HandToLoop();
+  }
+}
+
+void CallScheduler::HandToLoop() {
+  busy_ = true;
+  loop_->Post(channel_, [self = shared_from_this()] {
+    self->RunQueued();
+    self->Leave();
+  });
+}
+
+void CallScheduler::RunQueued() {
+  std::vector<Task> events;
+  {
+    Lock lock(mu_);
+    events.swap(queued_);
+  }
+  for (Task& event : events) std::exchange(event, nullptr)();
+}
+
+}  // namespace grpc_retry::internal

@@ -1,0 +1,116 @@
+#ifndef GRPC_RETRY_SRC_TRANSPORT_CALL_SCHEDULER_H_
+#define GRPC_RETRY_SRC_TRANSPORT_CALL_SCHEDULER_H_
+
+#include <future>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "interceptor/src/base/mutex.h"
+#include "interceptor/src/call/scheduler.h"
+#include "interceptor/src/transport/event_loop.h"
+
+namespace grpc_retry::internal {
+
+// The real scheduler of one call. It runs the call's events one at a time, in
+// order and under no lock: on the thread that brings an event if the call is
+// idle, and otherwise later, on the call's loop.
+//
+// It must be owned by a shared_ptr, which also owns the call. It keeps that
+// owner alive while an event runs, and from Attach to Detach.
+class CallScheduler : public Scheduler,
+                      public std::enable_shared_from_this<CallScheduler> {
+ public:
+  explicit CallScheduler(ChannelId channel)
+      : channel_(channel), depth_(EventLoop::ThreadDepth()) {}
+
+  // These three are thread-safe. Run never waits.
+  template <typename Event>
+  void Run(Event&& event) {
+    if (!RunIfIdle(event)) Enqueue(std::forward<Event>(event));
+  }
+  // Not from inside an event, nor with another interceptor on the stack.
+  template <typename Event>
+  void RunAndWait(Event&& event) {
+    if (RunIfIdle(event)) return;
+    const auto done = std::make_shared<std::promise<void>>();
+    Enqueue([&event, done] {
+      event();
+      done->set_value();
+    });
+    done->get_future().wait();
+  }
+  // Never runs `event` here, so it is safe under any lock. While the call has
+  // no loop, the event waits for the next one.
+  void Post(Task event);
+
+  Instant Now() final { return Instant::Now(); }
+  absl::BitGenRef random() final;
+  bool Attach() final;
+  void Detach() override;
+  Timer RunAt(Instant when, Task task) final;
+  Poster NewPoster() final;
+
+  // Returns a thread-safe function that makes `task` one of the call's events,
+  // unless nothing owns the task by the time of that event.
+  Task NewTrigger(std::weak_ptr<Task> task);
+
+  ChannelId channel() const { return channel_; }
+  // While attached.
+  EventLoop& loop() const { return *loop_; }
+
+ protected:
+  ~CallScheduler() = default;
+
+ private:
+  template <typename Event>
+  bool RunIfIdle(Event& event) {
+    if (!TryEnter()) return false;
+    const std::shared_ptr<CallScheduler> alive = shared_from_this();
+    event();
+    Leave();
+    return true;
+  }
+  bool TryEnter();
+  void Enqueue(Task event);
+  void Leave();
+  void HandToLoop() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void RunQueued();
+
+  const ChannelId channel_;
+  const int depth_;
+  Mutex mu_;  // Before the loop's.
+  // Some thread is running an event, or the loop is about to.
+  bool busy_ ABSL_GUARDED_BY(mu_) = false;
+  std::vector<Task> queued_ ABSL_GUARDED_BY(mu_);
+  // Only an event changes this, under mu_, so an event reads it with no lock.
+  EventLoop* loop_ = nullptr;
+  std::shared_ptr<CallScheduler> self_;  // While attached.
+};
+
+// A tag for the loop's queue that calls `handler` as one of the call's events.
+template <typename Owner>
+class CallTag final : public EventLoop::Tag {
+ public:
+  using Handler = void (Owner::*)(bool ok);
+  CallTag(CallScheduler& scheduler, Owner* owner, Handler handler)
+      : Tag(scheduler.channel()),
+        scheduler_(scheduler),
+        owner_(owner),
+        handler_(handler) {}
+
+  Tag* tag() { return this; }
+
+ private:
+  void OnEvent(bool ok) override {
+    scheduler_.Run([this, ok] { (owner_->*handler_)(ok); });
+  }
+
+  CallScheduler& scheduler_;
+  Owner* const owner_;
+  const Handler handler_;
+};
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_TRANSPORT_CALL_SCHEDULER_H_

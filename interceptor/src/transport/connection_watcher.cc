@@ -1,0 +1,86 @@
+#include "interceptor/src/transport/connection_watcher.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace grpc_retry::internal {
+namespace {
+
+constexpr absl::Duration kFirstCheck = absl::Milliseconds(1);
+constexpr absl::Duration kLongestCheck = absl::Milliseconds(20);
+// gRPC's own pause between connection attempts grows to two minutes.
+constexpr absl::Duration kReconnectInterval = absl::Milliseconds(250);
+
+bool IsSettled(grpc_connectivity_state state) {
+  return state == GRPC_CHANNEL_READY || state == GRPC_CHANNEL_SHUTDOWN;
+}
+
+}  // namespace
+
+class ConnectionWatcher::Waiter final : public Registration {
+ public:
+  Waiter(ConnectionWatcher& watcher, uint64_t id, std::shared_ptr<Task> task)
+      : watcher_(watcher), id_(id), task_(std::move(task)) {}
+  ~Waiter() override { watcher_.Remove(id_); }
+
+ private:
+  ConnectionWatcher& watcher_;
+  const uint64_t id_;
+  const std::shared_ptr<Task> task_;
+};
+
+Watch ConnectionWatcher::WhenConnected(grpc::Channel& channel,
+                                       CallScheduler& call, Task task) {
+  if (IsSettled(channel.GetState(/*try_to_connect=*/true))) return nullptr;
+  auto shared_task = std::make_shared<Task>(std::move(task));
+  Lock lock(mu_);
+  const uint64_t id = ++waiters_added_;
+  waiting_.emplace(id, Waiting{&channel, call.NewTrigger(shared_task)});
+  if (!lease_) {
+    lease_.emplace(call.loop(), EventLoop::Lease::Purpose::kWaiting);
+    channel_id_ = call.channel();
+    CheckAfter(kFirstCheck);
+  }
+  return std::make_unique<Waiter>(*this, id, std::move(shared_task));
+}
+
+void ConnectionWatcher::Remove(uint64_t id) {
+  Lock lock(mu_);
+  if (waiting_.erase(id) > 0 && waiting_.empty()) Rest();
+}
+
+void ConnectionWatcher::CheckAfter(absl::Duration interval) {
+  timer_ = lease_->loop().PostAt(Instant::Now() + interval, channel_id_,
+                                 [self = shared_from_this(), round = round_,
+                                  interval] { self->Check(round, interval); });
+}
+
+// The channel is used under the lock, because only its waiters keep it alive.
+void ConnectionWatcher::Check(uint64_t round, absl::Duration interval) {
+  Lock lock(mu_);
+  if (round != round_) return;
+  grpc::Channel& channel = *waiting_.begin()->second.channel;
+  const grpc_connectivity_state state =
+      channel.GetState(/*try_to_connect=*/true);
+  if (IsSettled(state)) {
+    for (auto& [id, waiting] : waiting_) {
+      lease_->loop().Post(channel_id_, std::move(waiting.trigger));
+    }
+    waiting_.clear();
+    return Rest();
+  }
+  const Instant now = Instant::Now();
+  if (state == GRPC_CHANNEL_TRANSIENT_FAILURE && now >= next_reconnect_) {
+    next_reconnect_ = now + kReconnectInterval;
+    grpc::experimental::ChannelResetConnectionBackoff(&channel);
+  }
+  CheckAfter(std::min(interval * 2, kLongestCheck));
+}
+
+void ConnectionWatcher::Rest() {
+  ++round_;
+  lease_->loop().Cancel(timer_);
+  lease_.reset();
+}
+
+}  // namespace grpc_retry::internal

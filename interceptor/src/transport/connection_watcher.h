@@ -1,0 +1,53 @@
+#ifndef GRPC_RETRY_SRC_TRANSPORT_CONNECTION_WATCHER_H_
+#define GRPC_RETRY_SRC_TRANSPORT_CONNECTION_WATCHER_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "grpcpp/channel.h"
+#include "interceptor/src/base/mutex.h"
+#include "interceptor/src/transport/call_scheduler.h"
+
+namespace grpc_retry::internal {
+
+// Watches one channel's connection for all the calls that wait for it, and
+// makes the channel try again about four times a second. Thread-safe.
+//
+// It asks for the state on a timer, since a watch of gRPC's own cannot be
+// cancelled, and would keep gRPC from shutting down.
+class ConnectionWatcher
+    : public std::enable_shared_from_this<ConnectionWatcher> {
+ public:
+  // As Transport::WhenConnected. `channel` must outlive the result.
+  Watch WhenConnected(grpc::Channel& channel, CallScheduler& call, Task task);
+
+ private:
+  class Waiter;
+  struct Waiting {
+    grpc::Channel* channel;
+    Task trigger;
+  };
+
+  void Remove(uint64_t id);
+  void CheckAfter(absl::Duration interval) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void Check(uint64_t round, absl::Duration interval);
+  void Rest() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+
+  Mutex mu_;  // Before the loop's.
+  std::map<uint64_t, Waiting> waiting_ ABSL_GUARDED_BY(mu_);
+  uint64_t waiters_added_ ABSL_GUARDED_BY(mu_) = 0;
+  // These are set while any call waits. On gRPC 1.51 a channel connects only
+  // while some thread polls.
+  std::optional<EventLoop::Lease> lease_ ABSL_GUARDED_BY(mu_);
+  ChannelId channel_id_ ABSL_GUARDED_BY(mu_) = 0;
+  EventLoop::TimerId timer_ ABSL_GUARDED_BY(mu_);
+  // Tells a check from one that was too late to be cancelled.
+  uint64_t round_ ABSL_GUARDED_BY(mu_) = 0;
+  Instant next_reconnect_ ABSL_GUARDED_BY(mu_);
+};
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_TRANSPORT_CONNECTION_WATCHER_H_

@@ -1,0 +1,77 @@
+#include "interceptor/src/transport/grpc_attempt.h"
+
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "interceptor/src/transport/parent_watch.h"
+
+namespace grpc_retry::internal {
+namespace {
+
+// gRPC strips the second of these unless its own retries are off.
+constexpr const char* kAttemptHeaders[] = {"x-retry-attempt",
+                                           "grpc-previous-rpc-attempts"};
+
+}  // namespace
+
+Metadata CopyMetadata(const Trailers& received) {
+  Metadata copy;
+  for (const auto& [key, value] : received) {
+    copy.emplace_hint(copy.end(), std::string(key.data(), key.size()),
+                      std::string(value.data(), value.size()));
+  }
+  return copy;
+}
+
+GrpcAttempt::GrpcAttempt(const Setup& setup)
+    : factory_(setup.factory),
+      scheduler_(setup.scheduler),
+      listener_(setup.listener),
+      lease_(setup.scheduler.loop(), EventLoop::Lease::Purpose::kAttempt) {
+  factory_.Configure(context_);
+  context_.set_deadline(ToTimespec(setup.deadline));
+  context_.set_credentials(setup.request.credentials);
+  const bool first = setup.number == 1;
+  for (const auto& [key, value] : setup.request.metadata) {
+    // A proxy may have passed on the count from its own caller.
+    if (first || (key != kAttemptHeaders[0] && key != kAttemptHeaders[1])) {
+      context_.AddMetadata(key, value);
+    }
+  }
+  if (first) return;
+  for (const char* key : kAttemptHeaders) {
+    context_.AddMetadata(key, absl::StrCat(setup.number - 1));
+  }
+}
+
+Headers GrpcAttempt::CopyHeaders() {
+  return {headers_, CopyMetadata(context_.GetServerInitialMetadata()),
+          Share(context_.c_call())};
+}
+
+Reply GrpcAttempt::CopyReply() {
+  return {CopyHeaders(), status_,
+          CopyMetadata(context_.GetServerTrailingMetadata()),
+          context_.debug_error_string()};
+}
+
+void GrpcAttempt::ReceiveHeaders(bool ok) {
+  if (!ok) return;
+  headers_ = factory_.IsTrailersOnly(context_) ? Headers::Kind::kTrailersOnly
+                                               : Headers::Kind::kFromServer;
+  if (headers_ == Headers::Kind::kFromServer) listener_.OnHeaders(*this);
+}
+
+void GrpcAttempt::ReceiveMessage(grpc::ByteBuffer& message) {
+  headers_ = Headers::Kind::kFromServer;
+  listener_.OnMessage(*this, message);
+  message.Clear();
+}
+
+void GrpcAttempt::End() {
+  listener_.OnEnd(
+      *this, {status_, context_.GetServerTrailingMetadata(),
+              factory_.has_parent() && EndedWithParent(context_, status_)});
+}
+
+}  // namespace grpc_retry::internal

@@ -1,0 +1,50 @@
+#include "interceptor/src/transport/grpc_transport.h"
+
+#include "interceptor/src/transport/grpc_attempt.h"
+#include "interceptor/src/transport/parent_watch.h"
+
+namespace grpc_retry::internal {
+
+void GrpcTransport::Open() {
+  if (factory_ == nullptr) factory_ = NewAttemptFactory();
+}
+
+[[gnu::hot]] void GrpcTransport::Close() {
+  reconnecting_.reset();
+  factory_.reset();
+}
+
+std::unique_ptr<Attempt> GrpcTransport::Start(const Request& request,
+                                              int number, Instant deadline,
+                                              Attempt::Listener& listener) {
+  reconnecting_.reset();
+  const GrpcAttempt::Setup setup{*factory_, scheduler_, listener,
+                                 request,   number,     deadline};
+  return kind_ == CallKind::kUnary ? StartUnaryAttempt(setup)
+                                   : StartStreamAttempt(setup, kind_);
+}
+
+// On gRPC 1.51 a channel reconnects only while some thread polls.
+void GrpcTransport::ExpectAttempt() {
+  if (!reconnecting_ && factory_->connection() != nullptr &&
+      factory_->channel().GetState(/*try_to_connect=*/false) !=
+          GRPC_CHANNEL_READY) {
+    reconnecting_.emplace(scheduler_.loop(),
+                          EventLoop::Lease::Purpose::kWaiting);
+  }
+}
+
+Watch GrpcTransport::WhenConnected(Task task) {
+  ConnectionWatcher* const watcher = factory_->connection();
+  if (watcher == nullptr) return nullptr;
+  return watcher->WhenConnected(factory_->channel(), scheduler_,
+                                std::move(task));
+}
+
+Watch GrpcTransport::WhenParentEnds(
+    std::function<void(grpc::StatusCode)> task) {
+  if (!factory_->has_parent()) return nullptr;
+  return WatchParent(*factory_, scheduler_, std::move(task));
+}
+
+}  // namespace grpc_retry::internal

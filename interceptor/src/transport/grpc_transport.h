@@ -1,0 +1,44 @@
+#ifndef GRPC_RETRY_SRC_TRANSPORT_GRPC_TRANSPORT_H_
+#define GRPC_RETRY_SRC_TRANSPORT_GRPC_TRANSPORT_H_
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "interceptor/src/call/transport.h"
+#include "interceptor/src/transport/attempt_factory.h"
+#include "interceptor/src/transport/call_scheduler.h"
+
+namespace grpc_retry::internal {
+
+// The real transport of one call. It builds nothing until it is opened.
+class GrpcTransport : public Transport {
+ public:
+  GrpcTransport(CallScheduler& scheduler, CallKind kind)
+      : scheduler_(scheduler), kind_(kind) {}
+
+  void Open() final;
+  void Close() final;
+  std::unique_ptr<Attempt> Start(const Request& request, int number,
+                                 Instant deadline,
+                                 Attempt::Listener& listener) final;
+  void ExpectAttempt() final;
+  Watch WhenConnected(Task task) final;
+  Watch WhenParentEnds(std::function<void(grpc::StatusCode)> task) final;
+
+ protected:
+  ~GrpcTransport() = default;
+
+ private:
+  virtual std::unique_ptr<AttemptFactory> NewAttemptFactory() = 0;
+
+  CallScheduler& scheduler_;
+  const CallKind kind_;
+  std::unique_ptr<AttemptFactory> factory_;
+  std::optional<EventLoop::Lease> reconnecting_;
+};
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_TRANSPORT_GRPC_TRANSPORT_H_

@@ -1,0 +1,62 @@
+#include "interceptor/src/transport/loop_pool.h"
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <thread>
+
+namespace grpc_retry::internal {
+namespace {
+
+constexpr size_t kLoopsAtEachDepth = 8;
+// Bounded, since calls that block nothing can follow each other without end.
+constexpr int kDepths = 4;
+// A loop that is blocked in a user's code must not hang a channel's destructor.
+constexpr absl::Duration kLongestWaitForLoops = absl::Seconds(1);
+
+std::atomic<ChannelId> channels_made{0};
+std::atomic<int> loop_users{0};
+
+std::deque<EventLoop>& Loops() {
+  static auto* const loops = [] {
+    auto* const all = new std::deque<EventLoop>;
+    for (size_t i = 0; i < kDepths * kLoopsAtEachDepth; ++i) {
+      all->emplace_back(static_cast<int>(i / kLoopsAtEachDepth));
+    }
+    return all;
+  }();
+  return *loops;
+}
+
+}  // namespace
+
+LoopUser::LoopUser() : id_(channels_made++) { ++loop_users; }
+
+LoopUser::~LoopUser() {
+  if (--loop_users > 0) return;
+  for (EventLoop& loop : Loops()) loop.EndSoon();
+  if (EventLoop::ThreadDepth() > 0) return;
+  const Instant limit = Instant::Now() + kLongestWaitForLoops;
+  for (EventLoop& loop : Loops()) loop.AwaitEnd(limit);
+}
+
+EventLoop* AttachToLoop(ChannelId channel, int depth) {
+  static const size_t spread = std::clamp<size_t>(
+      std::thread::hardware_concurrency(), 1, kLoopsAtEachDepth);
+  const size_t row = std::min(depth, kDepths - 1) * kLoopsAtEachDepth;
+  const auto nth = [&](size_t n) {
+    return &Loops()[row + (channel + n) % kLoopsAtEachDepth];
+  };
+  EventLoop* best = nth(0);
+  for (size_t n = 1; n < spread && best->busy(); ++n) {
+    if (nth(n)->load() < best->load()) best = nth(n);
+  }
+  if (best->Attach()) return best;
+  // Another loop may have its thread already.
+  for (size_t n = 0; n < kLoopsAtEachDepth; ++n) {
+    if (nth(n)->Attach()) return nth(n);
+  }
+  return nullptr;
+}
+
+}  // namespace grpc_retry::internal

@@ -1,0 +1,24 @@
+// Interceptors are not told when the parent of a call ends, and an inherited
+// deadline has no getter. These two functions find it out.
+#ifndef GRPC_RETRY_SRC_TRANSPORT_PARENT_WATCH_H_
+#define GRPC_RETRY_SRC_TRANSPORT_PARENT_WATCH_H_
+
+#include <functional>
+
+#include "interceptor/src/transport/attempt_factory.h"
+#include "interceptor/src/transport/call_scheduler.h"
+
+namespace grpc_retry::internal {
+
+// As Transport::WhenParentEnds, for a call that has a parent.
+Watch WatchParent(AttemptFactory& factory, CallScheduler& call,
+                  std::function<void(grpc::StatusCode)> task);
+
+// For a call that has a parent, and that nobody else has cancelled: whether the
+// parent's end caused `status`.
+bool EndedWithParent(const grpc::ClientContext& context,
+                     const grpc::Status& status);
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_TRANSPORT_PARENT_WATCH_H_

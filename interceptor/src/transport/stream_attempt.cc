@@ -1,0 +1,132 @@
+#include <memory>
+#include <utility>
+
+#include "interceptor/src/transport/grpc_attempt.h"
+
+namespace grpc_retry::internal {
+namespace {
+
+// It reads one message ahead of what the call has asked for, so that it notices
+// a failure while the reader is paused.
+class StreamAttempt final : public GrpcAttempt {
+ public:
+  StreamAttempt(const Setup& setup, CallKind kind)
+      : GrpcAttempt(setup), streams_requests_(StreamsRequests(kind)) {
+    context_.set_initial_metadata_corked(!streams_requests_);
+    stream_ = factory_.PrepareStream(context_, scheduler_.loop().queue());
+    stream_->StartCall(on_sent_.tag());
+    if (!streams_requests_) {
+      const Message& message = setup.request.message;
+      stream_->WriteLast(message.bytes(), message.options(), on_sent_.tag());
+    }
+    stream_->ReadInitialMetadata(on_headers_.tag());
+  }
+
+  void Cancel() override {
+    GrpcAttempt::Cancel();
+    demand_ = Demand::kAll;
+    PassOnSoon();
+  }
+
+  void Read() override {
+    if (demand_ == Demand::kNone) demand_ = Demand::kOne;
+    PassOnSoon();
+  }
+
+  void Send(const Message& message, grpc::WriteOptions options) override {
+    sending_ = true;
+    stream_->Write(message.bytes(), options, on_sent_.tag());
+  }
+
+  void SendClose() override {
+    sending_ = true;
+    stream_->WritesDone(on_sent_.tag());
+  }
+
+ private:
+  enum class Demand { kNone, kOne, kAll };
+  enum class Reading { kWaiting, kHolding, kPassingOn, kOver };
+  enum class Finishing { kNotAsked, kAsked, kArrived };
+
+  void OnSent(bool ok) {
+    sending_ = false;
+    if (streams_requests_) {
+      listener_.OnWritable(*this, ok);
+    }
+    EndIfDue();
+  }
+
+  void OnHeaders(bool ok) {
+    ReceiveHeaders(ok);
+    stream_->Read(&message_, on_read_.tag());
+  }
+
+  void OnRead(bool ok) {
+    if (!ok) {
+      reading_ = Reading::kOver;
+      AskForStatus();
+      return EndIfDue();
+    }
+    if (demand_ != Demand::kNone) return PassOn();
+    reading_ = Reading::kHolding;
+    // Only the status tells of a lost connection now. Once asked for it, the
+    // in-process transport drops a last message that no read is waiting for.
+    if (factory_.connection() != nullptr) AskForStatus();
+  }
+
+  void OnStatus(bool /*ok*/) {
+    finishing_ = Finishing::kArrived;
+    demand_ = Demand::kAll;  // All that is left to read is in memory already.
+    if (reading_ == Reading::kHolding) return PassOn();
+    EndIfDue();
+  }
+
+  void PassOnSoon() {
+    if (reading_ != Reading::kHolding) return;
+    reading_ = Reading::kPassingOn;
+    scheduler_.Post([this] { PassOn(); });
+  }
+
+  void PassOn() {
+    reading_ = Reading::kWaiting;
+    if (demand_ == Demand::kOne) demand_ = Demand::kNone;
+    ReceiveMessage(message_);
+    stream_->Read(&message_, on_read_.tag());
+  }
+
+  void AskForStatus() {
+    if (finishing_ != Finishing::kNotAsked) return;
+    finishing_ = Finishing::kAsked;
+    stream_->Finish(&status_, on_status_.tag());
+  }
+
+  void EndIfDue() {
+    if (!sending_ && reading_ == Reading::kOver &&
+        finishing_ == Finishing::kArrived) {
+      End();
+    }
+  }
+
+  const bool streams_requests_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
+  grpc::ByteBuffer message_;
+  bool sending_ = true;  // The start counts as a send.
+  Demand demand_ = Demand::kNone;
+  Reading reading_ = Reading::kWaiting;
+  Finishing finishing_ = Finishing::kNotAsked;
+
+  using Tag = CallTag<StreamAttempt>;
+  Tag on_sent_{scheduler_, this, &StreamAttempt::OnSent};
+  Tag on_headers_{scheduler_, this, &StreamAttempt::OnHeaders};
+  Tag on_read_{scheduler_, this, &StreamAttempt::OnRead};
+  Tag on_status_{scheduler_, this, &StreamAttempt::OnStatus};
+};
+
+}  // namespace
+
+std::unique_ptr<Attempt> StartStreamAttempt(const GrpcAttempt::Setup& setup,
+                                            CallKind kind) {
+  return std::make_unique<StreamAttempt>(setup, kind);
+}
+
+}  // namespace grpc_retry::internal
