@@ -15,7 +15,7 @@ using Factory = grpc::experimental::ClientInterceptorFactoryInterface;
 using Hook = grpc::experimental::InterceptionHookPoints;
 using Ops = grpc::experimental::InterceptorBatchMethods;
 
-FOR_EACH_STYLE(Chain);
+FOR_EACH_STYLE(Chain, Cases::kRetried);
 
 // Makes interceptors that call `see` with each batch, and must then proceed.
 class Spy final : public Factory {
@@ -53,13 +53,12 @@ class Wrapper final : public Factory {
   const std::unique_ptr<Factory> inner_;
 };
 
-template <typename... Factories>
-ChannelPtr ConnectThrough(const Server& server, Factories... each) {
-  std::vector<std::unique_ptr<Factory>> factories;
+template <typename... Makers>
+ChannelPtr ConnectThrough(Transport transport, const Server& server,
+                          Makers... each) {
+  Factories factories;
   (factories.push_back(std::move(each)), ...);
-  return grpc::experimental::CreateCustomChannelWithInterceptors(
-      server.address(), grpc::InsecureChannelCredentials(), {},
-      std::move(factories));
+  return server.ConnectThrough(transport, std::move(factories));
 }
 
 std::unique_ptr<Spy> AddsHeader(const std::string& key) {
@@ -81,7 +80,7 @@ std::unique_ptr<Spy> LogsStatuses(std::vector<grpc::StatusCode>& codes) {
 TEST_P(Chain, EarlierOnesSeeTheCallAndLaterOnesEachAttempt) {
   Server server({Fail(), Fail(), Answer()});
   std::vector<grpc::StatusCode> before, after;
-  Call(ConnectThrough(server, LogsStatuses(before),
+  Call(ConnectThrough(transport(), server, LogsStatuses(before),
                       NewInterceptorFactory(MaxTries(3)), LogsStatuses(after)));
   EXPECT_THAT(before, ElementsAre(grpc::OK));
   EXPECT_THAT(after,
@@ -90,7 +89,7 @@ TEST_P(Chain, EarlierOnesSeeTheCallAndLaterOnesEachAttempt) {
 
 TEST_P(Chain, HeadersOfOtherInterceptorsAreNotDoubled) {
   Server server({Fail(), Fail(), Answer()});
-  Call(ConnectThrough(server, AddsHeader("before"),
+  Call(ConnectThrough(transport(), server, AddsHeader("before"),
                       NewInterceptorFactory(MaxTries(3)), AddsHeader("after")));
   ASSERT_EQ(server.attempts(), 3);
   for (const Visit& visit : server.visits()) {
@@ -106,8 +105,8 @@ TEST_P(Chain, FactoriesThatReturnNullDoNotMakeItInterceptItself) {
     if (wrapped) ours = std::make_unique<Wrapper>(std::move(ours));
     grpc::ClientContext context;
     CallUnary(
-        GetParam(),
-        ConnectThrough(server, std::make_unique<Spy>(nullptr),
+        style(),
+        ConnectThrough(transport(), server, std::make_unique<Spy>(nullptr),
                        std::make_unique<Spy>(nullptr), AddsHeader("before"),
                        std::move(ours), AddsHeader("after")),
         context);
@@ -134,7 +133,7 @@ TEST(Interceptors, EarlierOnesSeeTypedMessagesAndLaterOnesBytes) {
       bytes.push_back(Parse(*ops.GetSerializedSendMessage()).text());
     }
   });
-  CallUnary(ConnectThrough(server, std::move(before),
+  CallUnary(ConnectThrough(Transport::kTcp, server, std::move(before),
                            NewInterceptorFactory(MaxTries(2)),
                            std::move(after)));
   EXPECT_THAT(typed, ElementsAre("hi", "hi"));
@@ -143,7 +142,7 @@ TEST(Interceptors, EarlierOnesSeeTypedMessagesAndLaterOnesBytes) {
 
 TEST_P(Chain, TwoRetryingInterceptorsNest) {
   Server server({Fail()});
-  Call(ConnectThrough(server, NewInterceptorFactory(MaxTries(2)),
+  Call(ConnectThrough(transport(), server, NewInterceptorFactory(MaxTries(2)),
                       NewInterceptorFactory(MaxTries(3))));
   EXPECT_EQ(server.attempts(), 6);
 }
@@ -155,7 +154,7 @@ TEST_P(Chain, UserCodeMayCancelItsOwnCall) {
     context_.TryCancel();
     return true;
   };
-  EXPECT_EQ(Call(server.Connect(rule)).code(), grpc::CANCELLED);
+  EXPECT_EQ(Call(Connect(server, rule)).code(), grpc::CANCELLED);
 }
 
 TEST(Lifetimes, CallOutlivesItsStubAndChannel) {
@@ -263,8 +262,9 @@ TEST(Interceptors, EarlierOnesSeeAStreamsMetadataOnce) {
       if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_INITIAL_METADATA))
         ++shown;
     });
-    const ChannelPtr channel = ConnectThrough(
-        server, std::move(spy), NewInterceptorFactory(MaxTries(2)));
+    const ChannelPtr channel =
+        ConnectThrough(Transport::kTcp, server, std::move(spy),
+                       NewInterceptorFactory(MaxTries(2)));
     grpc::ClientContext context;
     RunStream(Kind::kUpload, api, channel, context, {"a", "b", "c"});
     EXPECT_EQ(shown, 1) << api;
@@ -273,17 +273,18 @@ TEST(Interceptors, EarlierOnesSeeAStreamsMetadataOnce) {
 
 TEST_P(Chain, LaterOneMayBlockOnACallThatIsRetried) {
   Server tokens({Answer(), Fail(), Answer()});
-  const ChannelPtr token_channel = tokens.Connect(MaxTries(2));
+  const ChannelPtr token_channel = Connect(tokens, MaxTries(2));
   auto fetch = std::make_unique<Spy>([&](Ops& ops) {
     if (!ops.QueryInterceptionHookPoint(Hook::PRE_SEND_INITIAL_METADATA))
       return;
     EXPECT_TRUE(CallUnary(token_channel).status.ok());
   });
   Server server({Fail(), Answer()});
-  EXPECT_EQ(Call(ConnectThrough(server, NewInterceptorFactory(MaxTries(2)),
-                                std::move(fetch)))
-                .reply,
-            "hi");
+  EXPECT_EQ(
+      Call(ConnectThrough(transport(), server,
+                          NewInterceptorFactory(MaxTries(2)), std::move(fetch)))
+          .reply,
+      "hi");
   EXPECT_EQ(tokens.attempts(), 3);
 }
 

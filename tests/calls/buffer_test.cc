@@ -4,8 +4,10 @@
 namespace grpc_retry::test {
 namespace {
 
-FOR_EACH_STREAM(Replay, Kind::kUpload, Kind::kChat);
-FOR_EACH_STREAM(ReadAhead, Kind::kDownload);
+FOR_EACH_STREAM(Replay, Cases::kRetried, Kind::kUpload, Kind::kChat);
+FOR_EACH_STREAM(TcpReplay, Cases::kTcp, Kind::kUpload, Kind::kChat);
+FOR_EACH_STREAM(ReadAhead, Cases::kAll, Kind::kDownload);
+FOR_EACH_STREAM(TcpReadAhead, Cases::kTcp, Kind::kDownload);
 
 std::string Kilobytes(size_t count) { return std::string(count << 10, 'x'); }
 
@@ -26,18 +28,19 @@ Handler CountMessages() {
 TEST_P(Replay, HoldsMegabytesByDefault) {
   Server server({Fail(), CountMessages()});
   EXPECT_THAT(
-      Call(server.Connect(MaxTries(2)), Texts(60, Kilobytes(64))).replies,
+      Call(Connect(server, MaxTries(2)), Texts(60, Kilobytes(64))).replies,
       ElementsAre("60"));
 }
 
 TEST_P(Replay, PastTheCallsLimitItCarriesOnWholeButIsNotRetried) {
+  const CallScope scope(context_);
   Server server({Fail()});
   const Texts sent(70, Kilobytes(64));
-  const Transcript seen = Call(server.Connect(MaxTries(9)), sent);
+  const Transcript seen = Call(Connect(server, MaxTries(9)), sent);
   EXPECT_THAT(seen.write_oks, Each(true));
   EXPECT_EQ(seen.status.error_message(), "failure 1");
   EXPECT_TRUE(server.visits().at(0).messages == sent);
-  EXPECT_EQ(ReasonIn(scope_), StopReason::kBufferFull);
+  EXPECT_EQ(ReasonIn(scope), StopReason::kBufferFull);
 }
 
 TEST_P(Replay, OverflowDuringADelayCommitsToTheNextAttemptWhole) {
@@ -47,7 +50,7 @@ TEST_P(Replay, OverflowDuringADelayCommitsToTheNextAttemptWhole) {
   Rule rule(MaxTries(9));
   rule.before_retry = [&](auto next) { held.set_value(std::move(next)); };
   const auto stream =
-      Start(server.Connect(Options(rule).SetReplayLimits(1000, 1000)));
+      Start(Connect(server, Options(rule).SetReplayLimits(1000, 1000)));
   std::unique_ptr<NextAttempt> next = held.get_future().get();
   const Texts sent = {"a", Kilobytes(2), "c"};
   for (const std::string& text : sent)
@@ -67,7 +70,7 @@ TEST_P(Replay, ChannelsLimitIsSharedAndCommittingFreesIt) {
   };
   Server server({holder, Fail()});
   const ChannelPtr channel =
-      server.Connect(Options(MaxTries(2)).SetReplayLimits(9000, 9000));
+      Connect(server, Options(MaxTries(2)).SetReplayLimits(9000, 9000));
   const auto reason_of_another = [&] {
     grpc::ClientContext context;
     const CallScope scope(context);
@@ -85,10 +88,10 @@ TEST_P(Replay, ChannelsLimitIsSharedAndCommittingFreesIt) {
   stream->Finish();
 }
 
-TEST_P(Replay, WriterIsHeldBackDuringADelay) {
+TEST_P(TcpReplay, WriterIsHeldBackDuringADelay) {
   Server server(
       {[](Exchange&) { return grpc::Status(grpc::UNAVAILABLE, ""); }});
-  const auto stream = Start(server.Connect(Watched(LongDelay())));
+  const auto stream = Start(Connect(server, Watched(LongDelay())));
   watcher_->AwaitAttempts(1);
   std::atomic<int> written{0};
   auto writer = InBackground([&] {
@@ -109,9 +112,9 @@ grpc::ChannelArguments SmallWindows() {
   return arguments;
 }
 
-TEST_P(Replay, SlowServerHoldsTheWriterBack) {
+TEST_P(TcpReplay, SlowServerHoldsTheWriterBack) {
   Server server({[](Exchange& exchange) { return exchange.AwaitCancel(); }});
-  const auto stream = Start(server.Connect(MaxTries(2), SmallWindows()));
+  const auto stream = Start(Connect(server, MaxTries(2), SmallWindows()));
   std::atomic<int> written{0};
   auto writer = InBackground([&] {
     while (written < 2000 && stream->Write(MakeNote(Kilobytes(64)))) ++written;
@@ -123,7 +126,7 @@ TEST_P(Replay, SlowServerHoldsTheWriterBack) {
   stream->Finish();
 }
 
-TEST_P(ReadAhead, StopsAtSixtyFourMessagesOrOneMegabyte) {
+TEST_P(TcpReadAhead, StopsAtSixtyFourMessagesOrOneMegabyte) {
   for (const auto& [size, limit] : {std::pair{1, 64}, {300, 4}, {2000, 1}}) {
     const std::string text = Kilobytes(size);
     std::atomic<int> sent{0};
@@ -138,7 +141,7 @@ TEST_P(ReadAhead, StopsAtSixtyFourMessagesOrOneMegabyte) {
           ++received;
           return Verdict::kDeliver;
         });
-    const ChannelPtr channel = server.Connect(rule, SmallWindows());
+    const ChannelPtr channel = Connect(server, rule, SmallWindows());
     grpc::ClientContext context;
     const auto stream = Open(kind(), api(), channel, context);
     const int expected = limit;
@@ -155,7 +158,7 @@ TEST_P(ReadAhead, StopsAtSixtyFourMessagesOrOneMegabyte) {
 
 TEST_P(ReadAhead, CancelWithUnreadMessagesIsNotASuccess) {
   Server server({Answer()});
-  const auto stream = Start(server.Connect(Watched(MaxTries(2))));
+  const auto stream = Start(Connect(server, Watched(MaxTries(2))));
   watcher_->AwaitAttempts(1);
   context_.TryCancel();
   EXPECT_THAT(stream->ReadAll(), IsEmpty());

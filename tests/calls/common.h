@@ -5,6 +5,8 @@
 #include <atomic>
 #include <future>
 #include <memory>
+#include <string>
+#include <tuple>
 #include <vector>
 
 #include "absl/time/clock.h"
@@ -59,39 +61,134 @@ auto InBackground(Function function) {
   return std::async(std::launch::async, std::move(function));
 }
 
-// A test of one unary call, for each style of stub.
-class EachStyle : public testing::TestWithParam<Style> {
+// The same delay as LongDelay(), for a test that must know when it has begun
+// and has no observer.
+class NotedDelay {
+ public:
+  Policy policy() const { return Policy(noter_); }
+  void AwaitStart() const {
+    Await([&] { return noter_->chosen.load(); }, "the delay");
+  }
+
+ private:
+  struct Noter final : Policy::Interface {
+    Decision Decide(const Failure& failure) const override {
+      chosen = true;
+      return LongDelay().Decide(failure);
+    }
+    mutable std::atomic<bool> chosen{false};
+  };
+  const std::shared_ptr<Noter> noter_ = std::make_shared<Noter>();
+};
+
+// Whether a bare channel ever hands over headers for a reply that has only
+// trailers. In process, gRPC 1.51 mostly does, as a race decides.
+inline bool TrailersCanPassForHeaders(Transport transport) {
+  Server server({Fail()});
+  const ChannelPtr bare = server.ConnectThrough(transport, {});
+  for (int i = 0; i < 1000; ++i) {
+    grpc::ClientContext context;
+    if (CallUnary(Style::kReactor, bare, context).headers_ok.value())
+      return true;
+  }
+  return false;
+}
+
+// The cases that a suite runs.
+enum class Cases {
+  kAll,
+  // Leaves out in-process callers that always ask for headers, which may commit
+  // at any failure if TrailersCanPassForHeaders.
+  kRetried,
+  // For what needs a connection, and for slow tests.
+  kTcp,
+};
+
+inline bool AsksForHeaders(Style style) {
+  return style == Style::kQueueHeadersFirst || style == Style::kReactor;
+}
+inline bool AsksForHeaders(Api api) { return api == Api::kCallback; }
+
+template <typename Stub>
+bool Includes(Cases cases, Transport transport, Stub stub) {
+  return transport == Transport::kTcp || cases == Cases::kAll ||
+         (cases == Cases::kRetried && !AsksForHeaders(stub));
+}
+
+// A test of one call. As for most users, the call has no CallScope and no
+// observer, unless the test adds one.
+template <typename... Parts>
+class CallTest
+    : public testing::TestWithParam<std::tuple<Transport, Parts...>> {
+ public:
+  using Case = std::tuple<Transport, Parts...>;
+
+  static std::string Name(const testing::TestParamInfo<Case>& info) {
+    return (testing::PrintToString(std::get<Transport>(info.param)) + ... +
+            testing::PrintToString(std::get<Parts>(info.param)));
+  }
+
  protected:
+  static Transport transport() {
+    return std::get<Transport>(CallTest::GetParam());
+  }
+  static ChannelPtr Connect(const Server& server, const Options& options,
+                            const grpc::ChannelArguments& arguments = {}) {
+    return server.ConnectOver(transport(), options, arguments);
+  }
+  static ChannelPtr ConnectBare(const Server& server) {
+    return server.ConnectThrough(transport(), {});
+  }
+  Options Watched(Options options) { return options.AddObserver(watcher_); }
+
+  ChannelPtr channel_;
+  grpc::ClientContext context_;
+  const std::shared_ptr<Watcher> watcher_ = std::make_shared<Watcher>();
+};
+
+// A test of one unary call, for each transport and style of stub.
+class EachStyle : public CallTest<Style> {
+ public:
+  static std::vector<Case> List(Cases cases) {
+    std::vector<Case> list;
+    for (const Transport transport : kTransports) {
+      for (const Style style : kStyles) {
+        if (Includes(cases, transport, style))
+          list.emplace_back(transport, style);
+      }
+    }
+    return list;
+  }
+
+ protected:
+  static Style style() { return std::get<Style>(GetParam()); }
+
   Result Call(const ChannelPtr& channel, const std::string& text = "hi") {
     channel_ = channel;
-    return CallUnary(GetParam(), channel, context_, text);
+    return CallUnary(style(), channel, context_, text);
   }
   std::future<Result> Start(const ChannelPtr& channel) {
     return InBackground([this, channel] { return Call(channel); });
   }
-  Options Watched(Options options) { return options.AddObserver(watcher_); }
-  static bool AsksForHeaders() {
-    return GetParam() == Style::kQueueHeadersFirst ||
-           GetParam() == Style::kReactor;
-  }
-
-  ChannelPtr channel_;
-  grpc::ClientContext context_;
-  const CallScope scope_{context_};
-  const std::shared_ptr<Watcher> watcher_ = std::make_shared<Watcher>();
 };
 
-#define FOR_EACH_STYLE(Suite)                                   \
-  using Suite = EachStyle;                                      \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(kStyles), \
-                           testing::PrintToStringParamName())
+#define FOR_EACH_STYLE(Suite, cases)                                           \
+  using Suite = EachStyle;                                                     \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(EachStyle::List(cases)), \
+                           EachStyle::Name)
 
-// A test of one stream, for each kind and style of stub.
-class EachStream : public testing::TestWithParam<std::tuple<Kind, Api>> {
+// A test of one stream, for each transport, style of stub and kind.
+class EachStream : public CallTest<Api, Kind> {
  public:
-  static std::string Name(const testing::TestParamInfo<ParamType>& info) {
-    return testing::PrintToString(std::get<Api>(info.param)) +
-           testing::PrintToString(std::get<Kind>(info.param));
+  static std::vector<Case> List(Cases cases, const std::vector<Kind>& kinds) {
+    std::vector<Case> list;
+    for (const Transport transport : kTransports) {
+      for (const Api api : kApis) {
+        if (!Includes(cases, transport, api)) continue;
+        for (const Kind kind : kinds) list.emplace_back(transport, api, kind);
+      }
+    }
+    return list;
   }
 
  protected:
@@ -106,20 +203,13 @@ class EachStream : public testing::TestWithParam<std::tuple<Kind, Api>> {
     channel_ = channel;
     return Open(kind(), api(), channel, context_);
   }
-  Options Watched(Options options) { return options.AddObserver(watcher_); }
-
-  ChannelPtr channel_;
-  grpc::ClientContext context_;
-  const CallScope scope_{context_};
-  const std::shared_ptr<Watcher> watcher_ = std::make_shared<Watcher>();
 };
 
-#define FOR_EACH_STREAM(Suite, ...)                                       \
+#define FOR_EACH_STREAM(Suite, cases, ...)                                \
   using Suite = EachStream;                                               \
-  INSTANTIATE_TEST_SUITE_P(, Suite,                                       \
-                           testing::Combine(testing::Values(__VA_ARGS__), \
-                                            testing::ValuesIn(kApis)),    \
-                           EachStream::Name)
+  INSTANTIATE_TEST_SUITE_P(                                               \
+      , Suite, testing::ValuesIn(EachStream::List(cases, {__VA_ARGS__})), \
+      EachStream::Name)
 
 }  // namespace grpc_retry::test
 

@@ -6,7 +6,8 @@
 namespace grpc_retry::test {
 namespace {
 
-FOR_EACH_STYLE(Context);
+FOR_EACH_STYLE(Context, Cases::kRetried);
+FOR_EACH_STYLE(TcpContext, Cases::kTcp);
 
 // A fresh key and certificate for the name "echo.test", in one PEM text.
 const std::string& Pem() {
@@ -48,7 +49,7 @@ TEST_P(Context, EveryAttemptCarriesTheCallersSettingsOnce) {
     context.AddMetadata("raw-bin", std::string("\0\n", 2));
     context.set_authority("other.test");
     SetTimeout(context, Minutes(30));
-    EXPECT_EQ(CallUnary(GetParam(), server.Connect(rule), context).reply, "hi");
+    EXPECT_EQ(CallUnary(style(), Connect(server, rule), context).reply, "hi");
     const std::vector<Visit> visits = server.visits();
     for (const Visit& visit : visits) {
       EXPECT_THAT(visit.Header("user"), ElementsAre("a", "b"));
@@ -61,7 +62,7 @@ TEST_P(Context, EveryAttemptCarriesTheCallersSettingsOnce) {
   }
 }
 
-TEST_P(Context, EveryAttemptIsCompressedAsAsked) {
+TEST_P(TcpContext, EveryAttemptIsCompressedAsAsked) {
   for (const Rule& rule : EachPath()) {
     // Only a compressed request is refused by a server that has gzip off.
     grpc::ServerBuilder builder;
@@ -78,7 +79,7 @@ TEST_P(Context, EveryAttemptIsCompressedAsAsked) {
     grpc::ClientContext context;
     const CallScope scope(context);
     context.set_compression_algorithm(GRPC_COMPRESS_GZIP);
-    CallUnary(GetParam(),
+    CallUnary(style(),
               CreateChannel(port.address(), grpc::InsecureChannelCredentials(),
                             any_code),
               context, std::string(1000, 'x'));
@@ -90,12 +91,12 @@ TEST_P(Context, EveryAttemptIsCompressedAsAsked) {
   }
 }
 
-TEST_P(Context, TlsAndCallCredentialsReachEveryAttempt) {
+TEST_P(TcpContext, TlsAndCallCredentialsReachEveryAttempt) {
   for (const Rule& rule : EachPath()) {
     Server server({Fail(), Fail(), Answer()}, ServerTls());
     grpc::ClientContext context;
     context.set_credentials(grpc::AccessTokenCredentials("secret"));
-    EXPECT_EQ(CallUnary(GetParam(), ConnectTls(server, rule), context).reply,
+    EXPECT_EQ(CallUnary(style(), ConnectTls(server, rule), context).reply,
               "hi");
     for (const Visit& visit : server.visits()) {
       EXPECT_THAT(visit.Header("authorization"), ElementsAre("Bearer secret"));
@@ -105,7 +106,7 @@ TEST_P(Context, TlsAndCallCredentialsReachEveryAttempt) {
   }
 }
 
-TEST_P(Context, HooksCredentialsReplaceTheCallers) {
+TEST_P(TcpContext, HooksCredentialsReplaceTheCallers) {
   Server server({Fail(grpc::UNAUTHENTICATED), Answer()}, ServerTls());
   Rule rule(MaxTries(2));
   rule.codes = {grpc::UNAUTHENTICATED};
@@ -118,7 +119,7 @@ TEST_P(Context, HooksCredentialsReplaceTheCallers) {
               ElementsAre("Bearer new"));
 }
 
-TEST_P(Context, PeerIsTheLastAttemptsServer) {
+TEST_P(TcpContext, PeerIsTheLastAttemptsServer) {
   Server first({Fail()});
   Server second({Answer()});
   // The channel moves to the second address once the first is gone.
@@ -136,7 +137,7 @@ TEST_P(Context, PeerIsTheLastAttemptsServer) {
   EXPECT_EQ(context_.peer(), "ipv4:" + second.address());
 }
 
-TEST_P(Context, RetriesWaitForReadyIfTheCallerDoes) {
+TEST_P(TcpContext, RetriesWaitForReadyIfTheCallerDoes) {
   Server server({Fail()});
   Rule rule(MaxTries(9));
   rule.before_retry = [&](std::unique_ptr<NextAttempt> next) {
@@ -144,7 +145,7 @@ TEST_P(Context, RetriesWaitForReadyIfTheCallerDoes) {
   };
   context_.set_wait_for_ready(true);
   SetTimeout(context_, Seconds(2));
-  EXPECT_EQ(Call(server.Connect(rule)).code(), grpc::DEADLINE_EXCEEDED);
+  EXPECT_EQ(Call(Connect(server, rule)).code(), grpc::DEADLINE_EXCEEDED);
 }
 
 TEST(AttemptHeaders, GrpcsOwnArrivesWithCoreRetriesOff) {
@@ -163,7 +164,7 @@ class Parent : public EachStyle {
     return [this, backend](Exchange& exchange) {
       const auto child =
           grpc::ClientContext::FromServerContext(exchange.context());
-      grpc::Status status = CallUnary(GetParam(), backend, *child).status;
+      grpc::Status status = CallUnary(style(), backend, *child).status;
       ended_.set_value(status.error_code());
       return status;
     };
@@ -171,14 +172,19 @@ class Parent : public EachStyle {
 
   std::promise<grpc::StatusCode> ended_;
 };
-INSTANTIATE_TEST_SUITE_P(, Parent, testing::ValuesIn(kStyles),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, Parent,
+                         testing::ValuesIn(Parent::List(Cases::kRetried)),
+                         Parent::Name);
+using TcpParent = Parent;
+INSTANTIATE_TEST_SUITE_P(, TcpParent,
+                         testing::ValuesIn(Parent::List(Cases::kTcp)),
+                         Parent::Name);
 
 TEST_P(Parent, RetriesInheritItsDeadline) {
   Server backend({Fail(), Answer()});
-  Server proxy({ProxyTo(backend.Connect(MaxTries(2)))});
+  Server proxy({ProxyTo(Connect(backend, MaxTries(2)))});
   SetTimeout(context_, Minutes(30));
-  CallUnary(proxy.ConnectBare(), context_);
+  CallUnary(ConnectBare(proxy), context_);
   EXPECT_EQ(ended_.get_future().get(), grpc::OK);
   ASSERT_EQ(backend.attempts(), 2);
   EXPECT_NEAR(absl::ToDoubleMinutes(backend.visits()[1].deadline - absl::Now()),
@@ -187,10 +193,11 @@ TEST_P(Parent, RetriesInheritItsDeadline) {
 
 TEST_P(Parent, ItsCancelEndsADelay) {
   Server backend({Fail()});
-  Server proxy({ProxyTo(backend.Connect(Watched(LongDelay())))});
+  const NotedDelay delay;
+  Server proxy({ProxyTo(Connect(backend, delay.policy()))});
   auto call =
-      InBackground([&] { return CallUnary(proxy.ConnectBare(), context_); });
-  watcher_->AwaitAttempts(1);
+      InBackground([&] { return CallUnary(ConnectBare(proxy), context_); });
+  delay.AwaitStart();
   context_.TryCancel();
   EXPECT_EQ(ended_.get_future().get(), grpc::CANCELLED);
   EXPECT_EQ(backend.attempts(), 1);
@@ -200,20 +207,20 @@ TEST_P(Parent, ItsCancelEndsARetryThatWouldOtherwiseNeverStop) {
   Server backend({Fail(), Stall()});
   Rule rule(Constant(absl::ZeroDuration()));
   rule.codes.Add(grpc::CANCELLED);
-  Server proxy({ProxyTo(backend.Connect(rule))});
+  Server proxy({ProxyTo(Connect(backend, rule))});
   auto call =
-      InBackground([&] { return CallUnary(proxy.ConnectBare(), context_); });
+      InBackground([&] { return CallUnary(ConnectBare(proxy), context_); });
   backend.AwaitAttempts(2);
   context_.TryCancel();
   EXPECT_EQ(ended_.get_future().get(), grpc::CANCELLED);
   backend.AwaitIdle();
 }
 
-TEST_P(Parent, ItsDeadlineEndsADelay) {
+TEST_P(TcpParent, ItsDeadlineEndsADelay) {
   Server backend({Fail()});
-  Server proxy({ProxyTo(backend.Connect(LongDelay()))});
+  Server proxy({ProxyTo(Connect(backend, LongDelay()))});
   SetTimeout(context_, Seconds(2));
-  CallUnary(proxy.ConnectBare(), context_);
+  CallUnary(ConnectBare(proxy), context_);
   proxy.AwaitAttempts(1);
   EXPECT_THAT(ended_.get_future().get(),
               testing::AnyOf(grpc::CANCELLED, grpc::DEADLINE_EXCEEDED));

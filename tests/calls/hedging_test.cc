@@ -3,9 +3,10 @@
 namespace grpc_retry::test {
 namespace {
 
-FOR_EACH_STYLE(Hedge);
-FOR_EACH_STREAM(HedgedDownload, Kind::kDownload);
-FOR_EACH_STREAM(Unhedged, Kind::kUpload, Kind::kChat);
+FOR_EACH_STYLE(AnyHedge, Cases::kAll);
+FOR_EACH_STYLE(Hedge, Cases::kRetried);
+FOR_EACH_STREAM(HedgedDownload, Cases::kAll, Kind::kDownload);
+FOR_EACH_STREAM(Unhedged, Cases::kAll, Kind::kUpload, Kind::kChat);
 
 Rule HedgeAfter(absl::Duration delay, int attempts) {
   return Hedged({attempts, delay, std::nullopt});
@@ -30,73 +31,91 @@ Handler When(const std::function<bool()>& ready, const Handler& handler) {
   };
 }
 
-TEST_P(Hedge, FirstAnswerWinsAndTheRestAreCancelled) {
-  Server server(ByNumber({Stall(), Stall(), Answer()}));
-  EXPECT_EQ(Call(server.Connect(HedgeAfter(Milliseconds(5), 3))).reply, "hi");
+TEST_P(AnyHedge, FirstAnswerWinsAndTheRestAreCancelled) {
+  std::atomic<int> stalled{0};
+  const Handler stall = [&](Exchange& exchange) {
+    ++stalled;
+    return Stall()(exchange);
+  };
+  Server server(
+      ByNumber({stall, stall, When([&] { return stalled == 2; }, Answer())}));
+  EXPECT_EQ(Call(Connect(server, HedgeAfter(Milliseconds(5), 3))).reply, "hi");
   server.AwaitIdle();
-  const CallSummary call = *scope_.record().summary;
+  EXPECT_EQ(server.attempts(), 3);
+}
+
+TEST_P(Hedge, RecordCountsHedgesAndSaysThatOneWon) {
+  const CallScope scope(context_);
+  Server server(ByNumber({Stall(), Stall(), Answer()}));
+  EXPECT_EQ(Call(Connect(server, HedgeAfter(Milliseconds(5), 3))).reply, "hi");
+  server.AwaitIdle();
+  const CallSummary call = *scope.record().summary;
   EXPECT_EQ(call.attempts, 3);
   EXPECT_EQ(call.hedges, 2);
   EXPECT_TRUE(call.hedge_won);
 }
 
-TEST_P(Hedge, FastAnswerSendsNoHedge) {
+TEST_P(AnyHedge, FastAnswerSendsNoHedge) {
   Server server({Answer()});
-  EXPECT_EQ(Call(server.Connect(HedgeAfter(Hours(1), 3))).reply, "hi");
+  EXPECT_EQ(Call(Connect(server, HedgeAfter(Hours(1), 3))).reply, "hi");
   EXPECT_EQ(server.attempts(), 1);
 }
 
 TEST_P(Hedge, NonFatalFailureSendsTheNextAtOnce) {
   Server server({Fail(), Fail(), Answer()});
-  EXPECT_EQ(Call(server.Connect(HedgeAfter(Hours(1), 3))).reply, "hi");
+  EXPECT_EQ(Call(Connect(server, HedgeAfter(Hours(1), 3))).reply, "hi");
 }
 
-TEST_P(Hedge, FatalFailureCancelsTheRest) {
+TEST_P(AnyHedge, FatalFailureCancelsTheRest) {
   Server server(ByNumber({Stall(), Fail(grpc::NOT_FOUND)}));
-  EXPECT_EQ(Call(server.Connect(HedgeAfter(Milliseconds(1), 2))).code(),
+  EXPECT_EQ(Call(Connect(server, HedgeAfter(Milliseconds(1), 2))).code(),
             grpc::NOT_FOUND);
   server.AwaitIdle();
 }
 
 TEST_P(Hedge, EarlierAttemptMayStillAnswerAfterTheLastFails) {
+  const CallScope scope(context_);
   Server server(ByNumber(
       {When([&] { return watcher_->attempts == 1; }, Answer()), Fail()}));
-  EXPECT_EQ(Call(server.Connect(Watched(HedgeAfter(Milliseconds(1), 2)))).reply,
-            "hi");
-  EXPECT_FALSE(scope_.record().summary->hedge_won);
+  EXPECT_EQ(
+      Call(Connect(server, Watched(HedgeAfter(Milliseconds(1), 2)))).reply,
+      "hi");
+  EXPECT_FALSE(scope.record().summary->hedge_won);
 }
 
 TEST_P(Hedge, WhenAllFailTheCallEnds) {
   Server server({Fail()});
-  EXPECT_EQ(Call(server.Connect(HedgeAfter(absl::ZeroDuration(), 4))).code(),
+  EXPECT_EQ(Call(Connect(server, HedgeAfter(absl::ZeroDuration(), 4))).code(),
             grpc::UNAVAILABLE);
   EXPECT_EQ(server.attempts(), 4);
 }
 
 TEST_P(Hedge, PushbackIsObeyed) {
+  const CallScope scope(context_);
   Server server({PushBack("3"), PushBack("-1"), Answer()});
-  EXPECT_EQ(Call(server.Connect(HedgeAfter(Hours(1), 9))).code(),
+  EXPECT_EQ(Call(Connect(server, HedgeAfter(Hours(1), 9))).code(),
             grpc::UNAVAILABLE);
-  EXPECT_THAT(DelaysIn(scope_.record()), ElementsAre(Milliseconds(3)));
+  EXPECT_THAT(DelaysIn(scope.record()), ElementsAre(Milliseconds(3)));
 }
 
 TEST_P(Hedge, ThrottledHedgeNeverLeavesTheCallWaiting) {
+  const CallScope scope(context_);
   const Handler slow = [](Exchange& exchange) {
     absl::SleepFor(Milliseconds(20));
     return Fail()(exchange);
   };
   Server server({slow});
-  EXPECT_EQ(Call(server.Connect(Options(HedgeAfter(Milliseconds(1), 9))
-                                    .SetBudget(Budget::Ratio(0, 0))))
+  EXPECT_EQ(Call(Connect(server, Options(HedgeAfter(Milliseconds(1), 9))
+                                     .SetBudget(Budget::Ratio(0, 0))))
                 .code(),
             grpc::UNAVAILABLE);
   EXPECT_EQ(server.attempts(), 1);
-  EXPECT_EQ(ReasonIn(scope_), StopReason::kOutOfBudget);
+  EXPECT_EQ(ReasonIn(scope), StopReason::kOutOfBudget);
 }
 
-TEST_P(Hedge, CancelEndsEveryAttempt) {
+TEST_P(AnyHedge, CancelEndsEveryAttempt) {
   Server server({Stall()});
-  auto call = Start(server.Connect(HedgeAfter(absl::ZeroDuration(), 3)));
+  auto call = Start(Connect(server, HedgeAfter(absl::ZeroDuration(), 3)));
   server.AwaitAttempts(3);
   context_.TryCancel();
   EXPECT_EQ(call.get().code(), grpc::CANCELLED);
@@ -104,10 +123,10 @@ TEST_P(Hedge, CancelEndsEveryAttempt) {
   EXPECT_EQ(server.attempts(), 3);
 }
 
-TEST_P(Hedge, DeadlineEndsEveryAttempt) {
+TEST_P(AnyHedge, DeadlineEndsEveryAttempt) {
   Server server({Stall()});
   SetTimeout(context_, Milliseconds(50));
-  EXPECT_EQ(Call(server.Connect(HedgeAfter(Milliseconds(1), 3))).code(),
+  EXPECT_EQ(Call(Connect(server, HedgeAfter(Milliseconds(1), 3))).code(),
             grpc::DEADLINE_EXCEEDED);
 }
 
@@ -119,7 +138,7 @@ TEST_P(HedgedDownload, MessagesComeFromTheWinnerOnly) {
   };
   Server server({labelled});
   const Transcript seen =
-      Call(server.Connect(HedgeAfter(absl::ZeroDuration(), 4)), {"go"});
+      Call(Connect(server, HedgeAfter(absl::ZeroDuration(), 4)), {"go"});
   EXPECT_EQ(seen.status.error_code(), grpc::OK);
   EXPECT_EQ(
       seen.replies,
@@ -130,13 +149,13 @@ TEST_P(HedgedDownload, HedgeOvertakesAStalledAttempt) {
   if (api() == Api::kGeneric) {
     // To gRPC every generic stream is bidirectional, so it is not hedged.
     Server server({Answer()});
-    Call(server.Connect(HedgeAfter(absl::ZeroDuration(), 2)), {"go"});
+    Call(Connect(server, HedgeAfter(absl::ZeroDuration(), 2)), {"go"});
     EXPECT_EQ(server.attempts(), 1);
     return;
   }
   Server server(ByNumber({Stall(), Answer()}));
   EXPECT_THAT(
-      Call(server.Connect(HedgeAfter(Milliseconds(1), 2)), {"go"}).replies,
+      Call(Connect(server, HedgeAfter(Milliseconds(1), 2)), {"go"}).replies,
       ElementsAre("go"));
   server.AwaitIdle();
 }
@@ -145,7 +164,7 @@ TEST_P(Unhedged, RunsOnceWithAWarning) {
   Server server({Answer()});
   testing::internal::CaptureStderr();
   const Transcript seen =
-      Call(server.Connect(HedgeAfter(absl::ZeroDuration(), 3)), {"a"});
+      Call(Connect(server, HedgeAfter(absl::ZeroDuration(), 3)), {"a"});
   EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("unhedged"));
   EXPECT_THAT(seen.replies, ElementsAre("a"));
   EXPECT_EQ(server.attempts(), 1);

@@ -6,8 +6,9 @@
 namespace grpc_retry::test {
 namespace {
 
-FOR_EACH_STYLE(Guarded);
-FOR_EACH_STREAM(GuardedStream, Kind::kDownload, Kind::kChat);
+FOR_EACH_STYLE(Guarded, Cases::kRetried);
+FOR_EACH_STYLE(Connecting, Cases::kTcp);
+FOR_EACH_STREAM(GuardedStream, Cases::kTcp, Kind::kDownload, Kind::kChat);
 
 Rule TimingAttempts(absl::Duration timeout, int tries) {
   Rule rule(MaxTries(tries));
@@ -22,20 +23,22 @@ Rule Waiting(absl::Duration wait, int tries) {
 }
 
 TEST_P(Guarded, TimedOutAttemptIsCancelledAndRetriedWhateverTheCodes) {
+  const CallScope scope(context_);
   Server server({Stall(), Answer()});
   Rule rule = TimingAttempts(Milliseconds(200), 1000);
   rule.codes = {};
-  EXPECT_EQ(Call(server.Connect(rule)).reply, "hi");
-  EXPECT_EQ(scope_.record().attempts.at(0).status.error_code(),
+  EXPECT_EQ(Call(Connect(server, rule)).reply, "hi");
+  EXPECT_EQ(scope.record().attempts.at(0).status.error_code(),
             grpc::DEADLINE_EXCEEDED);
   server.AwaitIdle();
 }
 
 TEST_P(Guarded, RunningOutOfTimedAttemptsGivesDeadlineExceeded) {
+  const CallScope scope(context_);
   Server server({Stall()});
-  EXPECT_EQ(Call(server.Connect(TimingAttempts(Milliseconds(5), 3))).code(),
+  EXPECT_EQ(Call(Connect(server, TimingAttempts(Milliseconds(5), 3))).code(),
             grpc::DEADLINE_EXCEEDED);
-  EXPECT_EQ(scope_.record().summary->attempts, 3);
+  EXPECT_EQ(scope.record().summary->attempts, 3);
 }
 
 TEST(AttemptTimeout, ReplyThatRacesItCompletesOnce) {
@@ -66,19 +69,20 @@ TEST_P(GuardedStream, AttemptTimeoutRunsOnlyUntilTheFirstMessage) {
                    return grpc::Status::OK;
                  }});
   EXPECT_THAT(
-      Call(server.Connect(TimingAttempts(Milliseconds(200), 1000)), {"a"})
+      Call(Connect(server, TimingAttempts(Milliseconds(200), 1000)), {"a"})
           .replies,
       ElementsAre("first", "second"));
 }
 
-TEST_P(Guarded, NoAttemptIsSpentWhileTheChannelCannotConnect) {
+TEST_P(Connecting, NoAttemptIsSpentWhileTheChannelCannotConnect) {
+  const CallScope scope(context_);
   Server server({Answer()});
   server.Stop();
   // gRPC alone would not try again for as long as this test may run.
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 1'000'000);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1'000'000);
-  const ChannelPtr channel = server.Connect(Waiting(Hours(1), 1), arguments);
+  const ChannelPtr channel = Connect(server, Waiting(Hours(1), 1), arguments);
   auto call = Start(channel);
   Await(
       [&] {
@@ -87,42 +91,43 @@ TEST_P(Guarded, NoAttemptIsSpentWhileTheChannelCannotConnect) {
       "the connection to fail");
   server.Start();
   EXPECT_EQ(call.get().reply, "hi");
-  EXPECT_EQ(scope_.record().summary->attempts, 1);
+  EXPECT_EQ(scope.record().summary->attempts, 1);
 }
 
-TEST_P(Guarded, ServerThatNeverComesBackGivesTheConnectionsError) {
+TEST_P(Connecting, ServerThatNeverComesBackGivesTheConnectionsError) {
   Server server({Answer()});
   server.Stop();
-  const Result result = Call(server.Connect(Waiting(Milliseconds(30), 3)));
+  const Result result = Call(Connect(server, Waiting(Milliseconds(30), 3)));
   EXPECT_EQ(result.code(), grpc::UNAVAILABLE);
   EXPECT_THAT(result.status.error_message(), HasSubstr("refused"));
 }
 
-TEST_P(Guarded, WaitForTheConnectionEndsBeforeTheDeadline) {
+TEST_P(Connecting, WaitForTheConnectionEndsBeforeTheDeadline) {
   Server server({Answer()});
   server.Stop();
   SetTimeout(context_, Milliseconds(100));
-  EXPECT_THAT(Call(server.Connect(Waiting(Hours(1), 1))).code(),
+  EXPECT_THAT(Call(Connect(server, Waiting(Hours(1), 1))).code(),
               testing::AnyOf(grpc::UNAVAILABLE, grpc::DEADLINE_EXCEEDED));
 }
 
-TEST_P(Guarded, CancelEndsAWaitForTheConnection) {
+TEST_P(Connecting, CancelEndsAWaitForTheConnection) {
+  const CallScope scope(context_);
   Server server({Answer()});
   server.Stop();
-  const ChannelPtr channel = server.Connect(Waiting(Hours(1), 3));
+  const ChannelPtr channel = Connect(server, Waiting(Hours(1), 3));
   auto call = Start(channel);
   Await([&] { return channel->GetState(false) != GRPC_CHANNEL_IDLE; },
         "a wait");
   context_.TryCancel();
   EXPECT_EQ(call.get().code(), grpc::CANCELLED);
-  EXPECT_EQ(scope_.record().summary->attempts, 0);
+  EXPECT_EQ(scope.record().summary->attempts, 0);
 }
 
-TEST_P(Guarded, WriteWhoseReplyIsDroppedIsAppliedOnce) {
+TEST_P(Connecting, WriteWhoseReplyIsDroppedIsAppliedOnce) {
   Server server({Stall(), Answer()});
   Rule rule = Waiting(Hours(1), 9);
   rule.at_most_once = true;
-  auto call = Start(server.Connect(rule));
+  auto call = Start(Connect(server, rule));
   Await(
       [&] {
         return server.attempts() == 1 && !server.visits()[0].messages.empty();
@@ -135,32 +140,34 @@ TEST_P(Guarded, WriteWhoseReplyIsDroppedIsAppliedOnce) {
 }
 
 TEST_P(Guarded, AtMostOnceSendsAgainOnlyWhenTheServerAsks) {
+  const CallScope scope(context_);
   Server server({PushBack("0"), Fail(), Answer()});
   Rule rule(MaxTries(9));
   rule.at_most_once = true;
-  EXPECT_EQ(Call(server.Connect(rule)).status.error_message(), "failure 2");
-  EXPECT_EQ(ReasonIn(scope_), StopReason::kAtMostOnce);
+  EXPECT_EQ(Call(Connect(server, rule)).status.error_message(), "failure 2");
+  EXPECT_EQ(ReasonIn(scope), StopReason::kAtMostOnce);
 }
 
 TEST_P(Guarded, AtMostOnceBeatsAttemptTimeoutsAndHedging) {
+  const CallScope scope(context_);
   Server server({Stall()});
   Rule rule = Hedged({9, absl::ZeroDuration(), std::nullopt});
   rule.attempt_timeout = Milliseconds(20);
   rule.at_most_once = true;
-  EXPECT_EQ(Call(server.Connect(rule)).code(), grpc::DEADLINE_EXCEEDED);
-  EXPECT_EQ(scope_.record().summary->attempts, 1);
+  EXPECT_EQ(Call(Connect(server, rule)).code(), grpc::DEADLINE_EXCEEDED);
+  EXPECT_EQ(scope.record().summary->attempts, 1);
 }
 
 TEST_P(Guarded, IdempotencyKeyIsOnePerCall) {
   Server server({Fail()});
   Rule rule(MaxTries(2));
   rule.idempotency_key = true;
-  const ChannelPtr channel = server.Connect(rule);
+  const ChannelPtr channel = Connect(server, rule);
   Call(channel);
   CallUnary(channel);
   grpc::ClientContext own;
   own.AddMetadata("idempotency-key", "mine");
-  CallUnary(GetParam(), channel, own);
+  CallUnary(style(), channel, own);
   const auto key = [&](int i) {
     return server.visits().at(i).Header("idempotency-key");
   };
@@ -182,7 +189,7 @@ TEST_P(Guarded, AttemptAfterTheHookHasOnlyTheNewToken) {
         [next = std::move(next)] { next->SetMetadata("token", "new"); });
   };
   context_.AddMetadata("token", "old");
-  EXPECT_EQ(Call(server.Connect(rule)).reply, "hi");
+  EXPECT_EQ(Call(Connect(server, rule)).reply, "hi");
   fetcher.join();
   EXPECT_THAT(server.visits()[1].Header("token"), ElementsAre("new"));
 }
@@ -199,8 +206,7 @@ TEST_P(Guarded, HookCannotHoldACallPastItsCancelOrDeadline) {
       if (code == grpc::CANCELLED) context.TryCancel();
     };
     if (code == grpc::DEADLINE_EXCEEDED) SetTimeout(context, Milliseconds(200));
-    EXPECT_EQ(CallUnary(GetParam(), server.Connect(rule), context).code(),
-              code);
+    EXPECT_EQ(CallUnary(style(), Connect(server, rule), context).code(), code);
     held.reset();
     EXPECT_LE(server.attempts(), 1);
   }

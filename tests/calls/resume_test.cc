@@ -5,7 +5,8 @@ namespace {
 
 using echo::Note;
 
-FOR_EACH_STREAM(Resuming, Kind::kDownload, Kind::kChat);
+FOR_EACH_STREAM(Resuming, Cases::kAll, Kind::kDownload, Kind::kChat);
+FOR_EACH_STREAM(TcpResuming, Cases::kTcp, Kind::kDownload, Kind::kChat);
 
 // Sends `count` numbers from the request's own, and fails unless it reaches
 // `end`.
@@ -42,7 +43,7 @@ TEST_P(Resuming, CallerSeesOneUnbrokenStream) {
     Server server({CountTo(250, count)});
     grpc::ClientContext context;
     const Transcript seen = RunStream(
-        kind(), api(), server.Connect(Resumed(MaxTries(2))), context, {"go"});
+        kind(), api(), Connect(server, Resumed(MaxTries(2))), context, {"go"});
     EXPECT_EQ(seen.replies, Numbers(250));
     EXPECT_EQ(seen.status.error_code(), grpc::OK);
     EXPECT_EQ(server.attempts(), 250 / count + 1);
@@ -55,14 +56,15 @@ TEST_P(Resuming, CallerSeesOneUnbrokenStream) {
 }
 
 TEST_P(Resuming, DroppedMessagesAreNotProgress) {
+  const CallScope scope(context_);
   Server server({CountTo(9, 2), CountTo(9, 0)});
-  const Transcript seen = Call(server.Connect(Resumed(MaxTries(3))), {"go"});
+  const Transcript seen = Call(Connect(server, Resumed(MaxTries(3))), {"go"});
   EXPECT_EQ(seen.replies, Numbers(2));
   EXPECT_EQ(server.attempts(), 3);
-  EXPECT_EQ(ReasonIn(scope_), StopReason::kOutOfTries);
+  EXPECT_EQ(ReasonIn(scope), StopReason::kOutOfTries);
 }
 
-TEST_P(Resuming, ProgressRestartsTheTimeLimitAndTheBackoff) {
+TEST_P(TcpResuming, ProgressRestartsTheTimeLimitAndTheBackoff) {
   struct Recorder final : Policy::Interface {
     Decision Decide(const Failure& failure) const override {
       seen.emplace_back(failure.step, failure.elapsed < Milliseconds(300));
@@ -76,21 +78,21 @@ TEST_P(Resuming, ProgressRestartsTheTimeLimitAndTheBackoff) {
   };
   Server server({Fail(), slow, CountTo(3, 9)});
   const auto recorder = std::make_shared<Recorder>();
-  EXPECT_EQ(Call(server.Connect(Resumed(Policy(recorder))), {"go"}).replies,
+  EXPECT_EQ(Call(Connect(server, Resumed(Policy(recorder))), {"go"}).replies,
             Numbers(3));
   EXPECT_EQ(recorder->seen.at(1), std::pair(0, true));
 }
 
 TEST_P(Resuming, PermanentFailureEndsTheStream) {
   Server server({CountTo(9, 2), Fail(grpc::OUT_OF_RANGE)});
-  const Transcript seen = Call(server.Connect(Resumed(MaxTries(9))), {"go"});
+  const Transcript seen = Call(Connect(server, Resumed(MaxTries(9))), {"go"});
   EXPECT_EQ(seen.replies, Numbers(2));
   EXPECT_EQ(seen.status.error_code(), grpc::OUT_OF_RANGE);
 }
 
 TEST_P(Resuming, HandedHeadersAloneDoNotPreventIt) {
   Server server({FailAfterHeaders(), CountTo(2, 9)});
-  EXPECT_EQ(Call(server.Connect(Resumed(MaxTries(2))), {"go"}).replies,
+  EXPECT_EQ(Call(Connect(server, Resumed(MaxTries(2))), {"go"}).replies,
             Numbers(2));
 }
 
@@ -99,7 +101,7 @@ TEST_P(Resuming, CancelReachesTheResumedAttempt) {
                    exchange.Write("1", 1);
                    return exchange.AwaitCancel();
                  }});
-  const auto stream = Start(server.Connect(Resumed(MaxTries(2))));
+  const auto stream = Start(Connect(server, Resumed(MaxTries(2))));
   if (kind() == Kind::kChat) stream->Write(MakeNote("go"));
   Note note;
   ASSERT_TRUE(stream->Read(note) && stream->Read(note));

@@ -5,9 +5,14 @@
 namespace grpc_retry::test {
 namespace {
 
-FOR_EACH_STREAM(AnyStream, Kind::kDownload, Kind::kUpload, Kind::kChat);
-FOR_EACH_STREAM(Writing, Kind::kUpload, Kind::kChat);
-FOR_EACH_STREAM(Reading, Kind::kDownload, Kind::kChat);
+FOR_EACH_STREAM(AnyStream, Cases::kAll, Kind::kDownload, Kind::kUpload,
+                Kind::kChat);
+FOR_EACH_STREAM(RetriedStream, Cases::kRetried, Kind::kDownload, Kind::kUpload,
+                Kind::kChat);
+FOR_EACH_STREAM(TcpStream, Cases::kTcp, Kind::kDownload, Kind::kUpload,
+                Kind::kChat);
+FOR_EACH_STREAM(Writing, Cases::kRetried, Kind::kUpload, Kind::kChat);
+FOR_EACH_STREAM(Reading, Cases::kRetried, Kind::kDownload, Kind::kChat);
 
 Texts Abc() { return {"a", "b", "c"}; }
 Texts SentBy(Kind kind) { return kind == Kind::kDownload ? Texts{"a"} : Abc(); }
@@ -37,9 +42,9 @@ TEST_P(AnyStream, WithNoRetryEqualsABareChannel) {
     grpc::ClientContext bare_context;
     grpc::ClientContext context;
     const Transcript bare =
-        RunStream(kind(), api(), twin.ConnectBare(), bare_context, Abc());
+        RunStream(kind(), api(), ConnectBare(twin), bare_context, Abc());
     const Transcript ours =
-        RunStream(kind(), api(), server.Connect(Never()), context, Abc());
+        RunStream(kind(), api(), Connect(server, Never()), context, Abc());
     EXPECT_EQ(ours.write_oks, bare.write_oks);
     EXPECT_EQ(ours.replies, bare.replies);
     EXPECT_EQ(ours.status.error_code(), bare.status.error_code());
@@ -52,17 +57,18 @@ TEST_P(AnyStream, WithNoRetryEqualsABareChannel) {
   }
 }
 
-TEST_P(AnyStream, HeadersOkEqualsABareChannels) {
+TEST_P(RetriedStream, HeadersOkEqualsABareChannels) {
   const Handler headers = [](Exchange& exchange) {
     exchange.SendHeaders();
     return grpc::Status(grpc::NOT_FOUND, "");
   };
   for (const Handler& handler : {headers, FailAfterReading(0), Handler()}) {
     Server server({handler});
+    if (!handler && transport() != Transport::kTcp) continue;
     if (!handler) server.Stop();
     std::vector<bool> oks;
     for (const ChannelPtr& channel :
-         {server.ConnectBare(), server.Connect(MaxTries(2))}) {
+         {ConnectBare(server), Connect(server, MaxTries(2))}) {
       grpc::ClientContext context;
       const auto stream = Open(kind(), api(), channel, context);
       oks.push_back(stream->AwaitHeaders());
@@ -72,7 +78,7 @@ TEST_P(AnyStream, HeadersOkEqualsABareChannels) {
   }
 }
 
-TEST_P(AnyStream, FailureAtEachWriteReplaysAllInOrder) {
+TEST_P(RetriedStream, FailureAtEachWriteReplaysAllInOrder) {
   const Texts sent = SentBy(kind());
   std::vector<Handler> script;
   for (size_t read = 0; read <= sent.size(); ++read) {
@@ -80,7 +86,7 @@ TEST_P(AnyStream, FailureAtEachWriteReplaysAllInOrder) {
   }
   script.insert(script.end(), {Fail(), Answer()});
   Server server(script);
-  const Transcript seen = Call(server.Connect(MaxTries(9)), sent);
+  const Transcript seen = Call(Connect(server, MaxTries(9)), sent);
   EXPECT_THAT(seen.write_oks, Each(true));
   EXPECT_EQ(seen.status.error_code(), grpc::OK);
   EXPECT_THAT(seen.replies, ElementsAre(absl::StrJoin(sent, ",")));
@@ -93,32 +99,45 @@ TEST_P(AnyStream, FailureAtEachWriteReplaysAllInOrder) {
   }
   EXPECT_THAT(ValuesOf(context_.GetServerInitialMetadata(), "from"),
               ElementsAre(std::to_string(script.size())));
-  EXPECT_EQ(context_.peer(), "ipv4:" + server.address());
+  if (transport() == Transport::kTcp) {
+    EXPECT_EQ(context_.peer(), "ipv4:" + server.address());
+  }
 }
 
-TEST_P(AnyStream, HeadersCommitOnlyACallbackStream) {
+TEST_P(AnyStream, TrailersCommitOnlyWhereABareChannelTakesThemForHeaders) {
+  Server server({Fail(), Answer()});
+  const grpc::Status status = Call(Connect(server, MaxTries(2)), Abc()).status;
+  EXPECT_EQ(server.attempts(), status.ok() ? 2 : 1);
+  if (status.ok()) return;
+  EXPECT_EQ(status.error_message(), "failure 1");
+  EXPECT_TRUE(AsksForHeaders(api()));
+  EXPECT_TRUE(TrailersCanPassForHeaders(transport()));
+}
+
+TEST_P(RetriedStream, HeadersCommitOnlyACallbackStream) {
   Server server({FailAfterHeaders(), Answer()});
-  const Transcript seen = Call(server.Connect(MaxTries(3)), Abc());
-  const bool asked = api() == Api::kCallback;
+  const Transcript seen = Call(Connect(server, MaxTries(3)), Abc());
+  const bool asked = AsksForHeaders(api());
   EXPECT_EQ(seen.status.error_code(), asked ? grpc::UNAVAILABLE : grpc::OK);
   EXPECT_EQ(server.attempts(), asked ? 1 : 2);
 }
 
-TEST_P(AnyStream, AskingForHeadersGetsThemAtOnceAndCommits) {
+TEST_P(TcpStream, AskingForHeadersGetsThemAtOnceAndCommits) {
+  const CallScope scope(context_);
   std::promise<void> handed;
   Server server({FailAfterReading(0), [&](Exchange& exchange) {
                    exchange.SendHeaders();
                    handed.get_future().wait();
                    return grpc::Status(grpc::UNAVAILABLE, "");
                  }});
-  const auto stream = Start(server.Connect(MaxTries(9)));
+  const auto stream = Start(Connect(server, MaxTries(9)));
   EXPECT_TRUE(stream->AwaitHeaders());
   EXPECT_EQ(context_.peer(), "ipv4:" + server.address());
   handed.set_value();
   EXPECT_EQ(stream->Finish().code(), grpc::UNAVAILABLE);
   EXPECT_THAT(ValuesOf(context_.GetServerInitialMetadata(), "from"),
               ElementsAre("2"));
-  EXPECT_EQ(ReasonIn(scope_), StopReason::kCommitted);
+  EXPECT_EQ(ReasonIn(scope), StopReason::kCommitted);
 }
 
 TEST_P(Reading, FailureAfterMessagesDeliversThemAllOnceAndIsNotRetried) {
@@ -126,7 +145,7 @@ TEST_P(Reading, FailureAfterMessagesDeliversThemAllOnceAndIsNotRetried) {
     Server server({Fail(), SendThen(count, {grpc::UNAVAILABLE, "late"})});
     grpc::ClientContext context;
     const Transcript seen =
-        RunStream(kind(), api(), server.Connect(MaxTries(9)), context, Abc());
+        RunStream(kind(), api(), Connect(server, MaxTries(9)), context, Abc());
     Texts expected(count);
     for (int i = 0; i < count; ++i) expected[i] = std::to_string(i);
     EXPECT_EQ(seen.replies, expected);
@@ -135,29 +154,30 @@ TEST_P(Reading, FailureAfterMessagesDeliversThemAllOnceAndIsNotRetried) {
   }
 }
 
-TEST_P(AnyStream, ExhaustionGivesTheLastStatus) {
+TEST_P(RetriedStream, ExhaustionGivesTheLastStatus) {
   Server server({Fail()});
-  EXPECT_EQ(Call(server.Connect(MaxTries(4)), Abc()).status.error_message(),
+  EXPECT_EQ(Call(Connect(server, MaxTries(4)), Abc()).status.error_message(),
             "failure 4");
   EXPECT_THAT(ValuesOf(context_.GetServerTrailingMetadata(), "from"),
               ElementsAre("4"));
 }
 
-TEST_P(AnyStream, CancelEndsAnAttempt) {
+TEST_P(RetriedStream, CancelEndsAnAttempt) {
   Server server({Fail(), Stall()});
   auto call =
-      InBackground([&] { return Call(server.Connect(MaxTries(9)), Abc()); });
+      InBackground([&] { return Call(Connect(server, MaxTries(9)), Abc()); });
   server.AwaitAttempts(2);
   context_.TryCancel();
   EXPECT_EQ(call.get().status.error_code(), grpc::CANCELLED);
   server.AwaitIdle();
 }
 
-TEST_P(AnyStream, CancelEndsADelay) {
+TEST_P(RetriedStream, CancelEndsADelay) {
   Server server({Fail()});
+  const NotedDelay delay;
   auto call = InBackground(
-      [&] { return Call(server.Connect(Watched(LongDelay())), Abc()); });
-  watcher_->AwaitAttempts(1);
+      [&] { return Call(Connect(server, delay.policy()), Abc()); });
+  delay.AwaitStart();
   context_.TryCancel();
   EXPECT_EQ(call.get().status.error_code(), grpc::CANCELLED);
 }
@@ -167,7 +187,7 @@ TEST_P(AnyStream, CancelAfterHeadersStillReachesTheServer) {
     exchange.SendHeaders();
     return exchange.AwaitCancel();
   }});
-  const auto stream = Start(server.Connect(MaxTries(9)));
+  const auto stream = Start(Connect(server, MaxTries(9)));
   stream->AwaitHeaders();
   context_.TryCancel();
   EXPECT_EQ(stream->Finish().code(), grpc::CANCELLED);
@@ -177,7 +197,7 @@ TEST_P(AnyStream, CancelAfterHeadersStillReachesTheServer) {
 TEST_P(AnyStream, DeadlineEndsIt) {
   Server server({Stall()});
   SetTimeout(context_, Milliseconds(50));
-  EXPECT_EQ(Call(server.Connect(MaxTries(9)), Abc()).status.error_code(),
+  EXPECT_EQ(Call(Connect(server, MaxTries(9)), Abc()).status.error_code(),
             grpc::DEADLINE_EXCEEDED);
 }
 
@@ -188,7 +208,7 @@ TEST_P(AnyStream, DroppedWithoutFinishItEndsOnTheServer) {
       exchange.SendHeaders();
       return exchange.AwaitCancel();
     }});
-    const ChannelPtr channel = server.Connect(Watched(MaxTries(9)));
+    const ChannelPtr channel = Connect(server, Watched(MaxTries(9)));
     {
       grpc::ClientContext context;
       const auto stream = Open(kind(), api(), channel, context);
@@ -206,7 +226,7 @@ TEST_P(Writing, WriteDuringADelaySucceedsAndIsSentOnce) {
   std::promise<std::unique_ptr<NextAttempt>> held;
   Rule rule(MaxTries(2));
   rule.before_retry = [&](auto next) { held.set_value(std::move(next)); };
-  const auto stream = Start(server.Connect(rule));
+  const auto stream = Start(Connect(server, rule));
   EXPECT_TRUE(stream->Write(MakeNote("a")));
   std::unique_ptr<NextAttempt> next = held.get_future().get();
   EXPECT_TRUE(stream->Write(MakeNote("b")));
@@ -220,7 +240,7 @@ TEST_P(Writing, WriteDuringADelaySucceedsAndIsSentOnce) {
 
 TEST_P(Writing, WriteFailsOnceTheCallHasEnded) {
   Server server({FailAfterReading(0)});
-  const auto stream = Start(server.Connect(Watched(MaxTries(2))));
+  const auto stream = Start(Connect(server, Watched(MaxTries(2))));
   Await([&] { return watcher_->calls == 1; }, "the call to end");
   EXPECT_FALSE(stream->Write(MakeNote("a")));
   EXPECT_EQ(stream->Finish().status.error_message(), "early");
@@ -232,7 +252,7 @@ TEST_P(Writing, ServerThatFailsBeforeALargeUploadIsClassifiedByItsStatus) {
   };
   Server server({FailAfterReading(0), refuse});
   EXPECT_EQ(
-      Call(server.Connect(MaxTries(9)), Texts(3, std::string(1 << 20, 'x')))
+      Call(Connect(server, MaxTries(9)), Texts(3, std::string(1 << 20, 'x')))
           .status.error_code(),
       grpc::PERMISSION_DENIED);
   EXPECT_EQ(server.attempts(), 2);
@@ -245,7 +265,7 @@ TEST_P(Writing, CorkedMetadataIsSentOnceWithEveryAttempt) {
   Server server({Fail(), Answer()});
   context_.set_initial_metadata_corked(true);
   context_.AddMetadata("user", "a");
-  EXPECT_THAT(Call(server.Connect(MaxTries(2)), Abc()).replies,
+  EXPECT_THAT(Call(Connect(server, MaxTries(2)), Abc()).replies,
               ElementsAre("a,b,c"));
   ASSERT_EQ(server.attempts(), 2);
   EXPECT_THAT(server.visits()[1].Header("user"), ElementsAre("a"));
@@ -337,7 +357,7 @@ TEST(Chat, FinishDoesNotOvertakeAReadThatHasEnded) {
 
 TEST_P(Writing, WriteAfterACancelFails) {
   Server server({Stall()});
-  const auto stream = Start(server.Connect(MaxTries(2)));
+  const auto stream = Start(Connect(server, MaxTries(2)));
   context_.TryCancel();
   EXPECT_FALSE(stream->Write(MakeNote("a")));
   EXPECT_EQ(stream->Finish().code(), grpc::CANCELLED);

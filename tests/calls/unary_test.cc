@@ -4,22 +4,23 @@
 namespace grpc_retry::test {
 namespace {
 
-FOR_EACH_STYLE(Unary);
+FOR_EACH_STYLE(AnyUnary, Cases::kAll);
+FOR_EACH_STYLE(Unary, Cases::kRetried);
+FOR_EACH_STYLE(TcpUnary, Cases::kTcp);
 
-TEST_P(Unary, SuccessTakesOneAttempt) {
+TEST_P(AnyUnary, SuccessTakesOneAttempt) {
   Server server({Answer()});
-  const Result result = Call(server.Connect(MaxTries(3)));
+  const Result result = Call(Connect(server, MaxTries(3)));
   EXPECT_EQ(result.code(), grpc::OK);
   EXPECT_EQ(result.reply, "hi");
   EXPECT_NE(result.headers_ok, false);
   EXPECT_EQ(server.attempts(), 1);
   EXPECT_THAT(server.visits()[0].Header("x-retry-attempt"), IsEmpty());
-  EXPECT_EQ(ReasonIn(scope_), StopReason::kSucceeded);
 }
 
 TEST_P(Unary, SuccessAfterFailuresShowsOnlyTheLastAttempt) {
   Server server({Fail(), Fail(), Answer()});
-  const Result result = Call(server.Connect(MaxTries(3)));
+  const Result result = Call(Connect(server, MaxTries(3)));
   EXPECT_EQ(result.code(), grpc::OK);
   EXPECT_EQ(result.status.error_message(), "");
   EXPECT_EQ(result.status.error_details(), "");
@@ -35,7 +36,7 @@ TEST_P(Unary, SuccessAfterFailuresShowsOnlyTheLastAttempt) {
 
 TEST_P(Unary, ExhaustionGivesTheLastAttemptsStatusUnchanged) {
   Server server({Fail()});
-  const Result result = Call(server.Connect(MaxTries(7)));
+  const Result result = Call(Connect(server, MaxTries(7)));
   EXPECT_EQ(result.code(), grpc::UNAVAILABLE);
   EXPECT_EQ(result.status.error_message(), "failure 7");
   EXPECT_EQ(result.status.error_details(), "details 7");
@@ -43,24 +44,34 @@ TEST_P(Unary, ExhaustionGivesTheLastAttemptsStatusUnchanged) {
               ElementsAre("7"));
   EXPECT_THAT(context_.debug_error_string(), HasSubstr("failure 7"));
   EXPECT_EQ(server.attempts(), 7);
-  EXPECT_EQ(ReasonIn(scope_), StopReason::kOutOfTries);
 }
 
 TEST_P(Unary, PermanentCodeEndsTheCall) {
   Server server({Fail(), Fail(grpc::INVALID_ARGUMENT), Answer()});
-  EXPECT_EQ(Call(server.Connect(MaxTries(5))).code(), grpc::INVALID_ARGUMENT);
+  EXPECT_EQ(Call(Connect(server, MaxTries(5))).code(), grpc::INVALID_ARGUMENT);
   EXPECT_EQ(server.attempts(), 2);
-  EXPECT_EQ(ReasonIn(scope_), StopReason::kPermanent);
 }
 
 TEST_P(Unary, HeadersCommitOnlyACallThatWasHandedThem) {
+  const CallScope scope(context_);
   Server server({FailAfterHeaders(), Answer()});
-  const Result result = Call(server.Connect(MaxTries(3)));
-  EXPECT_EQ(result.code(), AsksForHeaders() ? grpc::UNAVAILABLE : grpc::OK);
+  const Result result = Call(Connect(server, MaxTries(3)));
+  EXPECT_EQ(result.code(),
+            AsksForHeaders(style()) ? grpc::UNAVAILABLE : grpc::OK);
   EXPECT_THAT(ValuesOf(context_.GetServerInitialMetadata(), "from"),
-              ElementsAre(AsksForHeaders() ? "1" : "2"));
-  EXPECT_EQ(ReasonIn(scope_),
-            AsksForHeaders() ? StopReason::kCommitted : StopReason::kSucceeded);
+              ElementsAre(AsksForHeaders(style()) ? "1" : "2"));
+  EXPECT_EQ(ReasonIn(scope), AsksForHeaders(style()) ? StopReason::kCommitted
+                                                     : StopReason::kSucceeded);
+}
+
+TEST_P(AnyUnary, TrailersCommitOnlyWhereABareChannelTakesThemForHeaders) {
+  Server server({Fail(), Answer()});
+  const grpc::Status status = Call(Connect(server, MaxTries(2))).status;
+  EXPECT_EQ(server.attempts(), status.ok() ? 2 : 1);
+  if (status.ok()) return;
+  EXPECT_EQ(status.error_message(), "failure 1");
+  EXPECT_TRUE(AsksForHeaders(style()));
+  EXPECT_TRUE(TrailersCanPassForHeaders(transport()));
 }
 
 TEST_P(Unary, MessageCommitsTheCall) {
@@ -71,21 +82,21 @@ TEST_P(Unary, MessageCommitsTheCall) {
     }});
     grpc::ClientContext context;
     const CallScope scope(context);
-    EXPECT_EQ(
-        CallUnary(GetParam(), server.Connect(MaxTries(5)), context).code(),
-        grpc::UNAVAILABLE);
+    EXPECT_EQ(CallUnary(style(), Connect(server, MaxTries(5)), context).code(),
+              grpc::UNAVAILABLE);
     EXPECT_EQ(server.attempts(), failures + 1);
     EXPECT_EQ(ReasonIn(scope), StopReason::kCommitted);
   }
 }
 
-TEST_P(Unary, RefusedConnectionIsRetried) {
+TEST_P(TcpUnary, RefusedConnectionIsRetried) {
+  const CallScope scope(context_);
   Server server({Answer()});
   server.Stop();
-  const Result result = Call(server.Connect(MaxTries(4)));
+  const Result result = Call(Connect(server, MaxTries(4)));
   EXPECT_EQ(result.code(), grpc::UNAVAILABLE);
   EXPECT_THAT(result.status.error_message(), HasSubstr("onnect"));
-  EXPECT_EQ(scope_.record().summary->attempts, 4);
+  EXPECT_EQ(scope.record().summary->attempts, 4);
 }
 
 TEST_P(Unary, FailureLooksAsItDoesOnABareChannel) {
@@ -95,44 +106,43 @@ TEST_P(Unary, FailureLooksAsItDoesOnABareChannel) {
     Server server({last, Fail(), last});
     grpc::ClientContext bare_context;
     grpc::ClientContext context;
-    const Result bare =
-        CallUnary(GetParam(), server.ConnectBare(), bare_context);
+    const Result bare = CallUnary(style(), ConnectBare(server), bare_context);
     const Result ours =
-        CallUnary(GetParam(), server.Connect(MaxTries(2)), context);
+        CallUnary(style(), Connect(server, MaxTries(2)), context);
     EXPECT_EQ(ours.code(), bare.code());
     EXPECT_EQ(ours.headers_ok, bare.headers_ok);
   }
 }
 
-TEST_P(Unary, LargeRequestIsRetried) {
+TEST_P(TcpUnary, LargeRequestIsRetried) {
   Server server({Fail(), Fail(), Fail(grpc::NOT_FOUND)});
   const std::string text(10 << 20, 'x');
-  EXPECT_EQ(Call(server.Connect(MaxTries(3)), text).code(), grpc::NOT_FOUND);
+  EXPECT_EQ(Call(Connect(server, MaxTries(3)), text).code(), grpc::NOT_FOUND);
   EXPECT_TRUE(server.visits().at(2).messages.at(0) == text);
 }
 
 TEST_P(Unary, EmptyMessagesAreMessages) {
   Server server({Fail(), Answer()});
-  EXPECT_EQ(Call(server.Connect(MaxTries(2)), "").code(), grpc::OK);
+  EXPECT_EQ(Call(Connect(server, MaxTries(2)), "").code(), grpc::OK);
   EXPECT_THAT(server.visits().at(1).messages, ElementsAre(""));
 }
 
 TEST_P(Unary, DelaysAreThePolicys) {
+  const CallScope scope(context_);
   Server server({Fail()});
-  Call(server.Connect(
-      MaxTries(Backoff(Milliseconds(1), Milliseconds(5), 2), 5)));
-  const CallRecord record = scope_.record();
+  Call(Connect(server,
+               MaxTries(Backoff(Milliseconds(1), Milliseconds(5), 2), 5)));
+  const CallRecord record = scope.record();
   EXPECT_THAT(DelaysIn(record), ElementsAre(Milliseconds(1), Milliseconds(2),
                                             Milliseconds(4), Milliseconds(5)));
   EXPECT_GE(record.summary->time_in_backoff, Milliseconds(11));
 }
 
-TEST_P(Unary, CancelBeforeTheCallEndsIt) {
+TEST_P(AnyUnary, CancelBeforeTheCallEndsIt) {
   Server server({Fail()});
   context_.TryCancel();
-  EXPECT_EQ(Call(server.Connect(LongDelay())).code(), grpc::CANCELLED);
+  EXPECT_EQ(Call(Connect(server, LongDelay())).code(), grpc::CANCELLED);
   EXPECT_EQ(server.attempts(), 0);
-  EXPECT_EQ(ReasonIn(scope_), StopReason::kCancelled);
 }
 
 TEST_P(Unary, CancelDuringAnyAttemptReachesTheServer) {
@@ -140,69 +150,67 @@ TEST_P(Unary, CancelDuringAnyAttemptReachesTheServer) {
     Server server({failures == 0 ? Stall() : Fail(), Stall()});
     Rule rule(MaxTries(9));
     rule.codes.Add(grpc::CANCELLED);
-    const ChannelPtr channel = server.Connect(rule);
+    const ChannelPtr channel = Connect(server, rule);
     grpc::ClientContext context;
-    const CallScope scope(context);
     auto call =
-        InBackground([&] { return CallUnary(GetParam(), channel, context); });
+        InBackground([&] { return CallUnary(style(), channel, context); });
     server.AwaitAttempts(failures + 1);
     context.TryCancel();
     EXPECT_EQ(call.get().code(), grpc::CANCELLED);
     server.AwaitIdle();
     EXPECT_EQ(server.attempts(), failures + 1);
-    EXPECT_EQ(ReasonIn(scope), StopReason::kCancelled);
   }
 }
 
 TEST_P(Unary, CancelDuringADelayEndsIt) {
   Server server({Fail()});
-  auto call = Start(server.Connect(Watched(LongDelay())));
-  watcher_->AwaitAttempts(1);
+  const NotedDelay delay;
+  auto call = Start(Connect(server, delay.policy()));
+  delay.AwaitStart();
   context_.TryCancel();
   EXPECT_EQ(call.get().code(), grpc::CANCELLED);
   EXPECT_EQ(server.attempts(), 1);
-  EXPECT_EQ(ReasonIn(scope_), StopReason::kCancelled);
   EXPECT_THAT(context_.GetServerTrailingMetadata(), IsEmpty());
 }
 
-TEST_P(Unary, DeadlineInThePastEndsTheCall) {
+TEST_P(AnyUnary, DeadlineInThePastEndsTheCall) {
+  const CallScope scope(context_);
   Server server({Stall()});
   SetTimeout(context_, Seconds(-1));
-  EXPECT_EQ(Call(server.Connect(MaxTries(9))).code(), grpc::DEADLINE_EXCEEDED);
-  EXPECT_EQ(scope_.record().summary->attempts, 1);
+  EXPECT_EQ(Call(Connect(server, MaxTries(9))).code(), grpc::DEADLINE_EXCEEDED);
+  EXPECT_EQ(scope.record().summary->attempts, 1);
 }
 
-TEST_P(Unary, OwnDeadlineIsNotRetriedThoughItsCodeIsRetryable) {
+TEST_P(AnyUnary, OwnDeadlineIsNotRetriedThoughItsCodeIsRetryable) {
   Server server({Stall()});
   Rule rule(MaxTries(9));
   rule.codes.Add(grpc::DEADLINE_EXCEEDED);
   SetTimeout(context_, Milliseconds(50));
-  EXPECT_EQ(Call(server.Connect(rule)).code(), grpc::DEADLINE_EXCEEDED);
-  EXPECT_EQ(scope_.record().summary->attempts, 1);
-  EXPECT_EQ(ReasonIn(scope_), StopReason::kDeadline);
+  EXPECT_EQ(Call(Connect(server, rule)).code(), grpc::DEADLINE_EXCEEDED);
+  EXPECT_LE(server.attempts(), 1);
 }
 
-TEST_P(Unary, DeadlineThatCutsARetryLeavesTheServersStatusInTheRecord) {
+TEST_P(TcpUnary, DeadlineThatCutsARetryLeavesTheServersStatusInTheRecord) {
+  const CallScope scope(context_);
   Server server({Fail(), Stall()});
   SetTimeout(context_, Seconds(2));
-  EXPECT_EQ(Call(server.Connect(MaxTries(9))).code(), grpc::DEADLINE_EXCEEDED);
-  EXPECT_EQ(scope_.record().attempts.at(0).status.error_message(), "failure 1");
-  EXPECT_EQ(ReasonIn(scope_), StopReason::kDeadline);
+  EXPECT_EQ(Call(Connect(server, MaxTries(9))).code(), grpc::DEADLINE_EXCEEDED);
+  EXPECT_EQ(scope.record().attempts.at(0).status.error_message(), "failure 1");
+  EXPECT_EQ(ReasonIn(scope), StopReason::kDeadline);
 }
 
 TEST_P(Unary, DelayThatWouldOutlastTheDeadlineEndsTheCallNow) {
   Server server({Fail()});
   SetTimeout(context_, Minutes(59));
-  EXPECT_EQ(Call(server.Connect(LongDelay())).status.error_message(),
+  EXPECT_EQ(Call(Connect(server, LongDelay())).status.error_message(),
             "failure 1");
-  EXPECT_EQ(ReasonIn(scope_), StopReason::kDeadline);
 }
 
 TEST_P(Unary, DeadlineMayBeOnGrpcsMonotonicClock) {
   Server server({Fail(), Answer()});
   context_.set_deadline(gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
                                      gpr_time_from_hours(1, GPR_TIMESPAN)));
-  EXPECT_EQ(Call(server.Connect(MaxTries(2))).reply, "hi");
+  EXPECT_EQ(Call(Connect(server, MaxTries(2))).reply, "hi");
   EXPECT_LT(server.visits().at(1).deadline, absl::Now() + Hours(2));
 }
 
@@ -211,41 +219,85 @@ TEST_P(Unary, RuleTimeoutIsEveryAttemptsDeadline) {
   Rule rule(MaxTries(2));
   rule.timeout = Hours(1);
   SetTimeout(context_, Hours(5));
-  EXPECT_EQ(Call(server.Connect(rule)).reply, "hi");
+  EXPECT_EQ(Call(Connect(server, rule)).reply, "hi");
   for (const Visit& visit : server.visits()) {
     EXPECT_NEAR(absl::ToDoubleHours(visit.deadline - absl::Now()), 1, 0.1);
   }
 }
 
-TEST_P(Unary, RuleTimeoutNeverLengthensTheCallersDeadline) {
+TEST_P(AnyUnary, RuleTimeoutNeverLengthensTheCallersDeadline) {
   Server server({Answer()});
   Rule rule(MaxTries(2));
   rule.timeout = Hours(5);
   SetTimeout(context_, Hours(1));
-  EXPECT_EQ(Call(server.Connect(rule)).reply, "hi");
+  EXPECT_EQ(Call(Connect(server, rule)).reply, "hi");
   EXPECT_NEAR(absl::ToDoubleHours(server.visits()[0].deadline - absl::Now()), 1,
               0.1);
 }
 
-TEST_P(Unary, RuleTimeoutEndsTheCall) {
+TEST_P(AnyUnary, RuleTimeoutEndsTheCall) {
   Server server({Stall()});
   Rule rule(MaxTries(9));
   rule.timeout = Milliseconds(50);
   const absl::Time start = absl::Now();
-  EXPECT_EQ(Call(server.Connect(rule)).code(), grpc::DEADLINE_EXCEEDED);
+  EXPECT_EQ(Call(Connect(server, rule)).code(), grpc::DEADLINE_EXCEEDED);
   EXPECT_GE(absl::Now() - start, Milliseconds(48));
-  EXPECT_EQ(ReasonIn(scope_), StopReason::kDeadline);
 }
 
-TEST_P(Unary, CallUnderARuleTimeoutCanBeCancelled) {
+TEST_P(AnyUnary, CallUnderARuleTimeoutCanBeCancelled) {
   Server server({Stall()});
   Rule rule(MaxTries(9));
   rule.timeout = Hours(1);
-  auto call = Start(server.Connect(rule));
+  auto call = Start(Connect(server, rule));
   server.AwaitAttempts(1);
   context_.TryCancel();
   EXPECT_EQ(call.get().code(), grpc::CANCELLED);
   server.AwaitIdle();
+}
+
+TEST_P(Unary, RecordSaysWhyTheCallStopped) {
+  const auto reason = [](const Handler& handler, const Rule& rule,
+                         absl::Duration timeout = Minutes(59)) {
+    Server server({handler});
+    grpc::ClientContext context;
+    const CallScope scope(context);
+    SetTimeout(context, timeout);
+    CallUnary(style(), Connect(server, rule), context);
+    EXPECT_EQ(scope.record().summary.value().attempts, 1);
+    return ReasonIn(scope);
+  };
+  Rule rule(MaxTries(9));
+  rule.codes.Add(grpc::DEADLINE_EXCEEDED);
+  EXPECT_EQ(reason(Answer(), rule), StopReason::kSucceeded);
+  EXPECT_EQ(reason(Fail(grpc::NOT_FOUND), rule), StopReason::kPermanent);
+  EXPECT_EQ(reason(Fail(), MaxTries(1)), StopReason::kOutOfTries);
+  EXPECT_EQ(reason(Fail(), LongDelay()), StopReason::kDeadline);
+  EXPECT_EQ(reason(Stall(), rule, Milliseconds(50)), StopReason::kDeadline);
+  rule.timeout = Milliseconds(50);
+  EXPECT_EQ(reason(Stall(), rule), StopReason::kDeadline);
+}
+
+TEST_P(Unary, RecordNamesACancelWheneverItComes) {
+  enum class Moment { kBeforeTheCall, kInAnAttempt, kInARetry, kInADelay };
+  for (const Moment moment : {Moment::kBeforeTheCall, Moment::kInAnAttempt,
+                              Moment::kInARetry, Moment::kInADelay}) {
+    Server server({moment == Moment::kInAnAttempt ? Stall() : Fail(), Stall()});
+    const NotedDelay delay;
+    const ChannelPtr channel = Connect(
+        server, moment == Moment::kInADelay ? delay.policy() : MaxTries(9));
+    grpc::ClientContext context;
+    const CallScope scope(context);
+    if (moment == Moment::kBeforeTheCall) context.TryCancel();
+    auto call =
+        InBackground([&] { return CallUnary(style(), channel, context); });
+    if (moment == Moment::kInAnAttempt) server.AwaitAttempts(1);
+    if (moment == Moment::kInARetry) server.AwaitAttempts(2);
+    if (moment == Moment::kInADelay) delay.AwaitStart();
+    if (moment != Moment::kBeforeTheCall) context.TryCancel();
+    call.get();
+    EXPECT_EQ(ReasonIn(scope), StopReason::kCancelled)
+        << static_cast<int>(moment);
+  }
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "tests/support/server.h"
 
 #include <algorithm>
+#include <ostream>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -112,6 +113,10 @@ Handler Answer() {
   };
 }
 
+std::ostream& operator<<(std::ostream& out, Transport transport) {
+  return out << (transport == Transport::kTcp ? "Tcp" : "InProcess");
+}
+
 // On the wire every kind of call is a bidirectional stream.
 class Server::Service final : public grpc::Service {
  public:
@@ -170,6 +175,27 @@ std::shared_ptr<grpc::Channel> Server::Connect(
 
 std::shared_ptr<grpc::Channel> Server::ConnectBare() const {
   return grpc::CreateChannel(address(), grpc::InsecureChannelCredentials());
+}
+
+std::shared_ptr<grpc::Channel> Server::ConnectOver(
+    Transport transport, const Options& options,
+    const grpc::ChannelArguments& arguments) const {
+  if (transport == Transport::kTcp) return Connect(options, arguments);
+  Factories factories;
+  factories.push_back(NewInterceptorFactory(options));
+  return ConnectThrough(transport, std::move(factories), arguments);
+}
+
+std::shared_ptr<grpc::Channel> Server::ConnectThrough(
+    Transport transport, Factories factories,
+    const grpc::ChannelArguments& arguments) const {
+  if (transport == Transport::kTcp) {
+    return grpc::experimental::CreateCustomChannelWithInterceptors(
+        address(), grpc::InsecureChannelCredentials(), arguments,
+        std::move(factories));
+  }
+  return server_->experimental().InProcessChannelWithInterceptors(
+      arguments, std::move(factories));
 }
 
 int Server::attempts() const {

@@ -2,7 +2,9 @@
 #ifndef GRPC_RETRY_TESTS_SUPPORT_SERVER_H_
 #define GRPC_RETRY_TESTS_SUPPORT_SERVER_H_
 
+#include <array>
 #include <functional>
+#include <iosfwd>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -75,6 +77,14 @@ Handler Stall();
 // Replies with the messages joined by commas.
 Handler Answer();
 
+enum class Transport { kTcp, kInProcess };
+inline constexpr std::array kTransports = {Transport::kTcp,
+                                           Transport::kInProcess};
+std::ostream& operator<<(std::ostream& out, Transport transport);
+
+using Factories = std::vector<
+    std::unique_ptr<grpc::experimental::ClientInterceptorFactoryInterface>>;
+
 class Server {
  public:
   // Each attempt runs the next handler, and the last one repeats.
@@ -91,10 +101,18 @@ class Server {
   void KeepNoVisits();
 
   const std::string& address() const { return address_; }
+  // These two use TCP.
   std::shared_ptr<grpc::Channel> Connect(
       const Options& options,
       const grpc::ChannelArguments& arguments = {}) const;
   std::shared_ptr<grpc::Channel> ConnectBare() const;
+  // An in-process channel must make no call once the server has stopped.
+  std::shared_ptr<grpc::Channel> ConnectOver(
+      Transport transport, const Options& options,
+      const grpc::ChannelArguments& arguments = {}) const;
+  std::shared_ptr<grpc::Channel> ConnectThrough(
+      Transport transport, Factories factories,
+      const grpc::ChannelArguments& arguments = {}) const;
 
   int attempts() const;
   std::vector<Visit> visits() const;
