@@ -105,9 +105,18 @@ TEST_P(Connecting, ServerThatNeverComesBackGivesTheConnectionsError) {
 TEST_P(Connecting, WaitForTheConnectionEndsBeforeTheDeadline) {
   Server server({Answer()});
   server.Stop();
-  SetTimeout(context_, Milliseconds(100));
-  EXPECT_THAT(Call(Connect(server, Waiting(Hours(1), 1))).code(),
-              testing::AnyOf(grpc::UNAVAILABLE, grpc::DEADLINE_EXCEEDED));
+  const ChannelPtr channel = Connect(server, Waiting(Hours(1), 1));
+  // The wait leaves its attempt at most 100 ms, which a busy machine can use
+  // up. A wait that runs to the deadline fails every round.
+  Result result;
+  for (int round = 0; round < 20; ++round) {
+    grpc::ClientContext context;
+    SetTimeout(context, Milliseconds(400));
+    result = CallUnary(style(), channel, context);
+    if (result.code() != grpc::DEADLINE_EXCEEDED) break;
+  }
+  EXPECT_EQ(result.code(), grpc::UNAVAILABLE);
+  EXPECT_THAT(result.status.error_message(), HasSubstr("refused"));
 }
 
 TEST_P(Connecting, CancelEndsAWaitForTheConnection) {
