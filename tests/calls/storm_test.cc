@@ -5,8 +5,12 @@
 namespace grpc_retry::test {
 namespace {
 
+using Storm = testing::TestWithParam<Transport>;
+INSTANTIATE_TEST_SUITE_P(, Storm, testing::ValuesIn(kTransports),
+                         testing::PrintToStringParamName());
+
 // Run it with --gtest_shuffle --gtest_repeat=N for further seeds.
-TEST(Storm, EveryCallEndsOnceWithTheRightMessages) {
+TEST_P(Storm, EveryCallEndsOnceWithTheRightMessagesAndStatus) {
   constexpr int kThreads = 8;
   constexpr int kCallsEach = 400;
   const int seed = testing::GTEST_FLAG(shuffle)
@@ -20,17 +24,16 @@ TEST(Storm, EveryCallEndsOnceWithTheRightMessages) {
                               .SetReplayLimits(12'000, 40'000)
                               .AddObserver(counters)
                               .AddObserver(watcher);
-  const ChannelPtr shared = server.Connect(options);
+  const auto connect = [&] { return server.ConnectOver(GetParam(), options); };
+  const ChannelPtr shared = connect();
 
   std::vector<std::future<void>> threads(kThreads);
   for (int thread = 0; thread < kThreads; ++thread) {
     threads[thread] = InBackground([&, thread] {
       testkit::SeededRandom random(seed * kThreads + thread);
       for (int i = 0; i < kCallsEach; ++i) {
-        EXPECT_EQ(
-            MakeStormCall(i % 8 == 0 ? server.Connect(options) : shared, random)
-                .fault,
-            "")
+        EXPECT_EQ(MakeStormCall(i % 8 == 0 ? connect() : shared, random).fault,
+                  "")
             << "seed " << seed << ", thread " << thread << ", call " << i;
       }
     });

@@ -23,6 +23,9 @@ namespace {
 constexpr int kThreads = 8;
 // What a busy machine may add to a deadline.
 constexpr absl::Duration kMostLateness = absl::Seconds(1);
+// The shortest timeout is the attempt timeout in Config.
+constexpr StormHazards kHazards = {absl::Milliseconds(20),
+                                   /*servers_die=*/true};
 
 std::string Config(int version) {
   constexpr std::array kPolicies = {
@@ -76,7 +79,7 @@ class Soak {
     testkit::SeededRandom random(seed);
     while (!done_) {
       ++started_;
-      const StormCall call = MakeStormCall(channel, random);
+      const StormCall call = MakeStormCall(channel, random, kHazards);
       Require(call.fault.empty(), call.fault);
       const std::lock_guard lock(mu_);
       lateness_ = std::max(lateness_, call.lateness);

@@ -1,6 +1,7 @@
 #include "tests/support/storm.h"
 
 #include <algorithm>
+#include <atomic>
 #include <future>
 #include <thread>
 #include <utility>
@@ -15,6 +16,8 @@ namespace {
 using testkit::SeededRandom;
 
 constexpr int kDownloadLength = 90;  // More than is read ahead.
+// gRPC rounds a deadline, and moves it between clocks that it reads in turn.
+constexpr absl::Duration kTimerSlack = absl::Milliseconds(25);
 
 int Below(int limit, SeededRandom& random) {
   return static_cast<int>(random() % limit);
@@ -86,8 +89,13 @@ std::string Compare(const Texts& got, const Texts& expected,
                       absl::StrJoin(expected, " "), "]");
 }
 
-std::string RunStormStream(Kind kind, ChannelPtr channel,
-                           grpc::ClientContext& context, SeededRandom& random) {
+struct Ending {
+  grpc::Status status;  // OK for a stream that was abandoned.
+  std::string fault;
+};
+
+Ending RunStormStream(Kind kind, ChannelPtr channel,
+                      grpc::ClientContext& context, SeededRandom& random) {
   const Api api = kApis[Below(kApis.size(), random)];
   const auto stream = Open(kind, api, channel, context, MakeNote(""));
   channel.reset();
@@ -100,55 +108,105 @@ std::string RunStormStream(Kind kind, ChannelPtr channel,
     if (std::all_of(texts.begin(), texts.end(), write)) stream->Close();
   }
   // gRPC does not let a reactor be abandoned.
-  if (api != Api::kCallback && Below(10, random) == 0) return "";
+  if (api != Api::kCallback && Below(10, random) == 0) return {};
   Texts got = stream->ReadAll();
   const Result result = stream->Finish();
   if (kind == Kind::kDownload) {
-    return Compare(got, Numbers(kDownloadLength), result.status);
+    return {result.status,
+            Compare(got, Numbers(kDownloadLength), result.status)};
   }
-  if (kind == Kind::kChat) return Compare(got, texts, result.status);
+  if (kind == Kind::kChat) {
+    return {result.status, Compare(got, texts, result.status)};
+  }
   // A server answers an upload that a cancel cut short, too.
-  if (!result.status.ok()) return "";
-  return Compare({result.reply}, {absl::StrJoin(texts, ",")}, result.status);
+  if (!result.status.ok()) return {result.status, ""};
+  return {result.status,
+          Compare({result.reply}, {absl::StrJoin(texts, ",")}, result.status)};
+}
+
+Ending RunStormUnary(const ChannelPtr& channel, grpc::ClientContext& context,
+                     SeededRandom& random) {
+  const std::string text = std::to_string(random());
+  const Result result =
+      CallUnary(kStyles[Below(kStyles.size(), random)], channel, context, text);
+  if (!result.status.ok()) return {result.status, ""};
+  return {result.status, Compare({result.reply}, {text}, result.status)};
+}
+
+// The message with which a server sends `code` to the call that has `seed`.
+std::string Signature(const std::string& seed, grpc::StatusCode code) {
+  return absl::StrCat("code ", code, " for ", seed);
+}
+
+// What happened to one call.
+struct Circumstances {
+  std::string seed;
+  bool cancelled;
+  absl::Duration elapsed;
+  StormHazards hazards;
+};
+
+bool Explains(const Circumstances& call, const grpc::Status& status) {
+  const grpc::StatusCode code = status.error_code();
+  if (code == grpc::OK) return true;
+  if (code == grpc::CANCELLED) return call.cancelled;
+  if (code == grpc::DEADLINE_EXCEEDED) {
+    return call.elapsed + kTimerSlack >= call.hazards.shortest_timeout;
+  }
+  if (status.error_message() == Signature(call.seed, code)) return true;
+  // gRPC reports a broken connection in either way.
+  return call.hazards.servers_die &&
+         (code == grpc::UNAVAILABLE ||
+          status.error_message() == "Stream removed");
+}
+
+grpc::Status ServeAtRandom(Exchange& exchange) {
+  SeededRandom random(std::hash<std::string>()(
+      HeaderOf(exchange, "seed") + HeaderOf(exchange, "x-retry-attempt")));
+  absl::SleepFor(absl::Microseconds(Below(1500, random)));
+  switch (Below(24, random)) {
+    case 0:
+      return exchange.AwaitCancel();
+    case 1:
+      return Fail(grpc::INTERNAL)(exchange);
+    case 2:
+      return PushBack(std::to_string(Below(4, random) - 1))(exchange);
+    case 3:
+    case 4:
+      return FailAfterHeaders()(exchange);
+    case 5:
+    case 6:
+      return {grpc::UNAVAILABLE, "at once"};
+    default:
+      return AnswerFor(Below(Below(4, random) == 0 ? 3 : 200, random),
+                       exchange);
+  }
 }
 
 }  // namespace
 
 Handler StormHandler() {
-  return [](Exchange& exchange) -> grpc::Status {
-    SeededRandom random(std::hash<std::string>()(
-        HeaderOf(exchange, "seed") + HeaderOf(exchange, "x-retry-attempt")));
-    absl::SleepFor(absl::Microseconds(Below(1500, random)));
-    switch (Below(24, random)) {
-      case 0:
-        return exchange.AwaitCancel();
-      case 1:
-        return Fail(grpc::INTERNAL)(exchange);
-      case 2:
-        return PushBack(std::to_string(Below(4, random) - 1))(exchange);
-      case 3:
-      case 4:
-        return FailAfterHeaders()(exchange);
-      case 5:
-      case 6:
-        return {grpc::UNAVAILABLE, "at once"};
-      default:
-        return AnswerFor(Below(Below(4, random) == 0 ? 3 : 200, random),
-                         exchange);
-    }
+  return [](Exchange& exchange) {
+    const grpc::StatusCode code = ServeAtRandom(exchange).error_code();
+    if (code == grpc::OK) return grpc::Status::OK;
+    return grpc::Status(code, Signature(HeaderOf(exchange, "seed"), code));
   };
 }
 
-StormCall MakeStormCall(ChannelPtr channel, SeededRandom& random) {
+StormCall MakeStormCall(ChannelPtr channel, SeededRandom& random,
+                        StormHazards hazards) {
   const bool streams = Below(2, random) == 0;
   const Kind kind = kKinds[Below(3, random)];
   grpc::ClientContext context;
-  context.AddMetadata("seed", absl::StrCat(random(), "-"));
+  const std::string seed = absl::StrCat(random(), "-");
+  context.AddMetadata("seed", seed);
   if (streams && kind == Kind::kDownload)
     context.AddMetadata("kind", "download");
   if (streams && kind == Kind::kChat) context.AddMetadata("kind", "chat");
-  SetTimeout(context, absl::Microseconds(Below(
-                          Below(5, random) == 0 ? 10'000 : 500'000, random)));
+  const absl::Time start = absl::Now();
+  const absl::Duration timeout = absl::Microseconds(
+      Below(Below(5, random) == 0 ? 10'000 : 500'000, random));
+  SetTimeout(context, timeout);
 
   std::optional<CallScope> scope;
   if (Below(4, random) != 0) {
@@ -161,29 +219,33 @@ StormCall MakeStormCall(ChannelPtr channel, SeededRandom& random) {
           });
     }
     if (streams && kind != Kind::kDownload) rule.hedging.reset();
+    hazards.shortest_timeout = std::min(rule.timeout, rule.attempt_timeout);
     scope.emplace(context, std::move(rule));
   }
+  hazards.shortest_timeout = std::min(hazards.shortest_timeout, timeout);
+  std::atomic<bool> cancelled{false};
   std::future<void> canceller;
   if (Below(5, random) == 0) {
-    canceller = std::async(std::launch::async,
-                           [&context, micros = Below(10'000, random)] {
-                             absl::SleepFor(absl::Microseconds(micros));
-                             context.TryCancel();
-                           });
+    canceller =
+        std::async(std::launch::async, [&, micros = Below(10'000, random)] {
+          absl::SleepFor(absl::Microseconds(micros));
+          cancelled = true;
+          context.TryCancel();
+        });
   }
 
-  StormCall call;
-  if (streams) {
-    call.fault = RunStormStream(kind, std::move(channel), context, random);
-  } else {
-    const std::string text = std::to_string(random());
-    const Result result = CallUnary(kStyles[Below(kStyles.size(), random)],
-                                    channel, context, text);
-    if (result.status.ok()) {
-      call.fault = Compare({result.reply}, {text}, result.status);
-    }
+  const Ending ending =
+      streams ? RunStormStream(kind, std::move(channel), context, random)
+              : RunStormUnary(channel, context, random);
+  const absl::Time end = absl::Now();
+  StormCall call{ending.fault, end - absl::FromChrono(context.deadline())};
+  if (!Explains({seed, cancelled, end - start, hazards}, ending.status)) {
+    absl::StrAppend(&call.fault, "nothing explains code ",
+                    ending.status.error_code(), " (",
+                    ending.status.error_message(), ") after ",
+                    absl::FormatDuration(end - start), " of ",
+                    absl::FormatDuration(timeout));
   }
-  call.lateness = absl::Now() - absl::FromChrono(context.deadline());
   return call;
 }
 

@@ -13,15 +13,24 @@ namespace grpc_retry::test {
 Handler StormHandler();
 
 struct StormCall {
-  // What the call did wrong, such as repeating a message. Empty if nothing.
+  // What the call did wrong, such as repeating a message, or ending with an
+  // error that nothing explains. Empty if nothing.
   std::string fault;
   // How long after its deadline it ended; negative if before.
   absl::Duration lateness;
 };
 
+// What may end a call early, besides the call's own settings.
+struct StormHazards {
+  // The shortest timeout or attempt timeout in the channel's rules.
+  absl::Duration shortest_timeout = absl::InfiniteDuration();
+  bool servers_die = false;
+};
+
 // Makes one call of a random kind and style, with a random rule and deadline.
 // It may be cancelled or abandoned, and a stream lets go of `channel` early.
-StormCall MakeStormCall(ChannelPtr channel, testkit::SeededRandom& random);
+StormCall MakeStormCall(ChannelPtr channel, testkit::SeededRandom& random,
+                        StormHazards hazards = {});
 
 }  // namespace grpc_retry::test
 
