@@ -9,6 +9,7 @@ cc_test(
     ],
     local_defines = ['GRPC_RETRY_COMMAND=\\"tools/grpc-retry\\"'],
     deps = [
+        "//:mock_retrier",
         "//:scripted_server",
         "//interceptor/src/options",
         "//tests/calls:common",
