@@ -4,6 +4,8 @@
 //
 // A "call" line gives its start and its latency in seconds, and 1 for success.
 // Every other line is a name and a number.
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <functional>
 #include <future>
@@ -201,10 +203,76 @@ void WatchStreamMemory(Kind kind, const Channel& channel) {
             << "\n";
 }
 
+absl::Duration ProcessorTime() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return absl::DurationFromTimeval(usage.ru_utime) +
+         absl::DurationFromTimeval(usage.ru_stime);
+}
+
+// Prints percentiles for calls that succeed at once, and at their third
+// attempt.
+void PrintLatencies(const Channel& channel, const std::string& when) {
+  constexpr size_t kCalls = 5000;
+  echo::Echo::Stub stub(channel);
+  for (const Behaviour behaviour : {kEcho, kFailTwiceInThree}) {
+    echo::Note request;
+    request.set_number(behaviour);
+    std::vector<absl::Duration> latencies;
+    // The time limit is for a library that starves this channel.
+    const absl::Time end = absl::Now() + Seconds(30);
+    while (latencies.size() < kCalls && absl::Now() < end) {
+      grpc::ClientContext context;
+      echo::Note reply;
+      const absl::Time start = absl::Now();
+      const bool ok = stub.Unary(&context, request, &reply).ok();
+      latencies.push_back(absl::Now() - start);
+      test::Require(ok, "calling the healthy server");
+    }
+    std::sort(latencies.begin(), latencies.end());
+    for (const size_t percentile : {50, 99}) {
+      std::cout << (behaviour == kEcho ? "plain" : "retried") << "_p"
+                << percentile << "_" << when << ","
+                << absl::ToDoubleSeconds(
+                       latencies[latencies.size() * percentile / 100])
+                << std::endl;
+    }
+  }
+}
+
+// What calls that wait for a dead backend cost, and do to a healthy channel.
+[[noreturn]] void WaitForADeadBackend(const std::string& address) {
+  constexpr int kCalls = 100'000;
+  const auto credentials = grpc::InsecureChannelCredentials();
+  Rule rule(MaxTries(3));
+  rule.wait_for_connection = absl::Hours(1);
+  const Channel healthy = CreateChannel(address, credentials, rule);
+  PrintLatencies(healthy, "cold");
+  PrintLatencies(healthy, "before");
+
+  const test::ReservedPort dead;
+  Load load(CreateChannel(dead.address(), credentials, rule));
+  const std::string request = Request(kEcho);
+  for (int i = 0; i < kCalls; ++i) load.Start(request, absl::Hours(2));
+  load.PollUntil(absl::Now() + Seconds(5));  // For the last ones to settle.
+
+  const absl::Time start = absl::Now();
+  const absl::Duration used = ProcessorTime();
+  absl::SleepFor(Seconds(10));
+  std::cout << "core_share,"
+            << absl::FDivDuration(ProcessorTime() - used, absl::Now() - start)
+            << std::endl;
+  PrintLatencies(healthy, "during");
+  load.PollUntil(absl::Now() + absl::Milliseconds(100));
+  test::Require(load.running() == kCalls, "every call is still waiting");
+  std::_Exit(0);
+}
+
 void Run(const std::string& name, const std::string& contender,
          const std::string& address) {
   if (name == "etcd") return RestartEtcd(contender);
   TakeAttempts(address);
+  if (name == "waiting") WaitForADeadBackend(address);
   if (name == "backoff-memory") HoldCallsInBackoff(contender, address);
   const Channel channel = Connected(contender, address, ConfigFor(contender));
   if (name == "download-memory")

@@ -116,7 +116,17 @@ def memory() -> None:
             harness.print_row([scenario, name, result.facts])
 
 
+def waiting() -> None:
+    facts = run("waiting", "ours")["ours"].facts
+    print(f"\n100,000 waiting calls use {facts['core_share']:.2%} of a core.")
+    harness.print_header("healthy calls", "before, us", "during, us", "ratio")
+    for name in ("plain_p50", "plain_p99", "retried_p50", "retried_p99"):
+        before, during = (1e6 * facts[f"{name}_{w}"] for w in ("before", "during"))
+        figures = [f"{before:.0f}", f"{during:.0f}", f"{during / before:.2f}"]
+        harness.print_row([name.replace("_", ", "), *figures])
+
+
 if __name__ == "__main__":
-    for part in (hedging, restart, overload, memory):
+    for part in (hedging, restart, overload, memory, waiting):
         if part.__name__ in sys.argv[3:] or not sys.argv[3:]:
             part()
