@@ -1,15 +1,17 @@
-// What the parts that do no I/O cost: a decision, finding a rule, and loading a
-// config. Each also reports its allocations.
+// What the parts that do no I/O cost: a decision, finding a rule, loading a
+// config, and subscribing to live options. Each also reports its allocations.
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdlib>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "absl/random/random.h"
 #include "absl/strings/str_cat.h"
 #include "benchmark/benchmark.h"
+#include "grpc_retry/channel.h"
 #include "interceptor/src/options/channel_rules.h"
 #include "tests/support/process.h"
 
@@ -109,6 +111,21 @@ BENCHMARK(LoadConfig)
     ->Arg(470)
     ->Arg(1410)
     ->Arg(4700)
+    ->Unit(benchmark::kMillisecond);
+
+// Ten times the channels should take ten times as long.
+void SubscribeChannels(benchmark::State& state) {
+  Measure(state, [&](int /*index*/) {
+    const LiveOptions live(DefaultPolicy());
+    std::vector<decltype(NewInterceptorFactory(live))> factories(
+        state.range(0));
+    for (auto& factory : factories) factory = NewInterceptorFactory(live);
+    return factories.size();
+  });
+}
+BENCHMARK(SubscribeChannels)
+    ->Arg(1000)
+    ->Arg(10000)
     ->Unit(benchmark::kMillisecond);
 
 }  // namespace
