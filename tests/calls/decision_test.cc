@@ -269,5 +269,17 @@ TEST(LiveRules, CallsInFlightKeepTheirs) {
   EXPECT_EQ(AttemptsOf(channel), 6);
 }
 
+TEST(LiveRules, TenThousandChannelsFollowAReplacement) {
+  LiveOptions live{Options()};
+  // With no credentials a channel needs no connection, and fails every call.
+  std::vector<ChannelPtr> channels(10'000);
+  for (ChannelPtr& channel : channels)
+    channel = CreateChannel("", nullptr, live);
+  const auto watcher = std::make_shared<Watcher>();
+  live.Replace(Options(Never()).AddObserver(watcher));
+  for (const ChannelPtr& channel : channels) CallUnary(channel);
+  EXPECT_EQ(watcher->calls, 10'000);
+}
+
 }  // namespace
 }  // namespace grpc_retry::test
