@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -26,9 +27,10 @@ void Require(bool holds, const std::string& what) {
 }
 
 void Await(const std::function<bool()>& condition, const std::string& what) {
-  const absl::Time give_up = absl::Now() + absl::Minutes(2);
+  using Clock = std::chrono::steady_clock;  // Tests may step the wall clock.
+  const auto give_up = Clock::now() + std::chrono::minutes(2);
   while (!condition()) {
-    Require(absl::Now() < give_up, "waiting for " + what);
+    Require(Clock::now() < give_up, "waiting for " + what);
     absl::SleepFor(absl::Milliseconds(1));
   }
 }
