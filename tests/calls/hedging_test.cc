@@ -113,6 +113,62 @@ TEST_P(Hedge, ThrottledHedgeNeverLeavesTheCallWaiting) {
   EXPECT_EQ(ReasonIn(scope), StopReason::kOutOfBudget);
 }
 
+// The first attempt fails once its hedge has arrived. The hedge fails once
+// `ready` holds, and the third attempt answers.
+std::vector<Handler> HedgeFailsWhen(const std::function<bool()>& ready) {
+  const auto hedged = std::make_shared<std::atomic<bool>>(false);
+  const Handler hedge = [=](Exchange& exchange) {
+    *hedged = true;
+    return When(ready, Fail())(exchange);
+  };
+  return ByNumber(
+      {When([=] { return hedged->load(); }, Fail()), hedge, Answer()});
+}
+
+TEST(PendingRetry, RunsThoughAHedgeFailsWithTheBudgetEmpty) {
+  const auto watcher = std::make_shared<Watcher>();
+  Server server(HedgeFailsWhen([&] { return watcher->attempts > 0; }));
+  Rule rule(MaxTries(Constant(Milliseconds(600)), 9));
+  rule.hedging = Hedging{2, absl::ZeroDuration(), std::nullopt};
+  // The budget pays for the hedge and one retry.
+  EXPECT_EQ(CallUnary(server.Connect(Options(rule)
+                                         .SetBudget(Budget::Ratio(0, 0.5))
+                                         .AddObserver(watcher)))
+                .reply,
+            "hi");
+  EXPECT_EQ(server.attempts(), 3);
+}
+
+TEST(PendingRetry, IsHookedAndChargedOnceThoughAHedgeFails) {
+  std::vector<int> hooked;
+  std::unique_ptr<NextAttempt> retry;
+  std::atomic<bool> held{false};
+  Rule rule(MaxTries(9));
+  rule.hedging = Hedging{2, absl::ZeroDuration(), std::nullopt};
+  rule.before_retry = [&](std::unique_ptr<NextAttempt> next) {
+    hooked.push_back(next->number());
+    if (next->number() != 3 || held) return;
+    retry = std::move(next);
+    held = true;
+  };
+  Server server(HedgeFailsWhen([&] { return held.load(); }));
+  const auto watcher = std::make_shared<Watcher>();
+  // The budget pays for the hedge, the retry, and one attempt more.
+  const Budget budget = Budget::Ratio(0, 0.7).Shared();
+  const ChannelPtr channel =
+      server.Connect(Options(rule).SetBudget(budget).AddObserver(watcher));
+  auto call = InBackground([&] { return CallUnary(channel); });
+  watcher->AwaitAttempts(2);
+  retry.reset();
+  EXPECT_EQ(call.get().reply, "hi");
+  EXPECT_THAT(hooked, ElementsAre(2, 3));
+
+  Server other({Fail(), Answer()});
+  EXPECT_EQ(
+      CallUnary(other.Connect(Options(MaxTries(2)).SetBudget(budget))).reply,
+      "hi");
+}
+
 TEST_P(AnyHedge, CancelEndsEveryAttempt) {
   Server server({Stall()});
   auto call = Start(Connect(server, HedgeAfter(absl::ZeroDuration(), 3)));
