@@ -226,6 +226,16 @@ TEST_P(Unhedged, RunsOnceWithAWarning) {
   EXPECT_EQ(server.attempts(), 1);
 }
 
+TEST(HedgedRule, FollowsMaxAttemptsThatIsRaisedLater) {
+  for (const absl::Duration delay : {absl::ZeroDuration(), Hours(1)}) {
+    Server server({Fail()});
+    Rule rule = HedgeAfter(delay, 2);
+    rule.hedging->max_attempts = 4;
+    CallUnary(server.Connect(rule));
+    EXPECT_EQ(server.attempts(), 4) << delay;
+  }
+}
+
 TEST(AdaptiveHedge, LearnsADelayAndThenOvertakesAStall) {
   const Handler handler = [](Exchange& exchange) {
     const Trailers& headers = exchange.context().client_metadata();
