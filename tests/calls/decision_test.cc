@@ -218,6 +218,20 @@ TEST(Rules, ScopeMayEndBeforeItsCall) {
   EXPECT_EQ(call.get().code(), grpc::CANCELLED);
 }
 
+TEST(Rules, ScopeDoesNotReachANewContextAtTheSameAddress) {
+  Server plain({Answer()});
+  std::optional<grpc::ClientContext> context(std::in_place);
+  const CallScope scope(*context, MaxTries(5));
+  CallUnary(plain.ConnectBare(), *context);
+
+  Server server({Fail()});
+  Rule write(MaxTries(9));
+  write.at_most_once = true;
+  CallUnary(server.Connect(write), context.emplace());
+  EXPECT_EQ(server.attempts(), 1);
+  EXPECT_THAT(scope.record().attempts, IsEmpty());
+}
+
 TEST(Rules, SharedPolicySeesSuccessesAndFailuresOfEveryCall) {
   Server server({Fail(), Fail(), Fail(), Answer()});
   const ErrorCountBackoff errors(1, absl::Microseconds(1), Seconds(1), 1);
