@@ -271,6 +271,17 @@ TEST(TokenBudget, RefusalTakesATokenAndAPermanentFailureDoesNot) {
   EXPECT_EQ(AttemptsOf(channel), 4);
 }
 
+TEST(TokenBudget, IgnoresRecordedCallsThatHaveNoRule) {
+  Server server({Fail()});
+  const ChannelPtr channel =
+      server.Connect(Options().SetBudget(Budget::Tokens(10, 1)));
+  for (int i = 0; i < 10; ++i) EXPECT_EQ(AttemptsOf(channel), 1);
+  grpc::ClientContext context;
+  const CallScope scope(context, MaxTries(99));
+  CallUnary(channel, context);
+  EXPECT_EQ(scope.record().summary.value().attempts, 5);
+}
+
 TEST(LiveRules, CallsInFlightKeepTheirs) {
   LiveOptions live(MaxTries(3));
   Server server({[&](Exchange& exchange) {
