@@ -110,6 +110,16 @@ TEST_P(Resuming, CancelReachesTheResumedAttempt) {
   server.AwaitIdle();
 }
 
+TEST_P(Resuming, EmptyFunctionIsNoHook) {
+  Server server({CountTo(9, 1)});
+  Rule rule(MaxTries(9));
+  rule.resume = ResumeHook();
+  const Transcript seen = Call(Connect(server, rule), {"go"});
+  EXPECT_THAT(seen.replies, ElementsAre("ack", "0"));
+  EXPECT_EQ(seen.status.error_message(), "broke");
+  EXPECT_EQ(server.attempts(), 1);
+}
+
 TEST(ResumingAChat, SecondRequestTurnsItOff) {
   const Handler reads_both = [](Exchange& exchange) {
     exchange.ReadAll();
