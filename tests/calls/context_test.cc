@@ -216,6 +216,20 @@ TEST_P(Parent, ItsCancelEndsARetryThatWouldOtherwiseNeverStop) {
   backend.AwaitIdle();
 }
 
+TEST_P(Parent, ItsCancelIsTheReasonThatAFirstAttemptStops) {
+  Server backend({Stall()});
+  const auto counters = std::make_shared<Counters>();
+  Server proxy(
+      {ProxyTo(Connect(backend, Options(MaxTries(9)).AddObserver(counters)))});
+  auto call =
+      InBackground([&] { return CallUnary(ConnectBare(proxy), context_); });
+  backend.AwaitAttempts(1);
+  context_.TryCancel();
+  EXPECT_EQ(ended_.get_future().get(), grpc::CANCELLED);
+  EXPECT_THAT(counters->Snapshot()["/echo.Echo/Unary"].stop_reasons,
+              ElementsAre(testing::Pair(StopReason::kCancelled, 1)));
+}
+
 TEST_P(TcpParent, ItsDeadlineEndsADelay) {
   Server backend({Fail()});
   Server proxy({ProxyTo(Connect(backend, LongDelay()))});
