@@ -1,6 +1,7 @@
 // Attempt timeouts, waiting for the connection, safe writes, and the hook.
 #include <thread>
 
+#include "grpcpp/create_channel_posix.h"
 #include "tests/calls/common.h"
 
 namespace grpc_retry::test {
@@ -232,6 +233,61 @@ TEST(Preset, RidesOutARestart) {
   const CallSummary summary = *call.get().summary;
   EXPECT_TRUE(summary.status.ok());
   EXPECT_EQ(summary.attempts, 2);
+}
+
+// Channels that never connect, and so have no connection to wait for.
+class Connectionless : public testing::Test {
+ protected:
+  static void ExpectSilenceAndNoWait(
+      const std::function<ChannelPtr(const Options&)>& connect,
+      grpc::StatusCode code) {
+    Rule patient(DefaultPolicy());
+    patient.wait_for_connection = Hours(1);
+    for (const Options& options :
+         {RecommendedOptions(), RecommendedOptions().SetChannelRule(patient)}) {
+      const ChannelPtr channel = connect(options);
+      grpc::ClientContext context;
+      testing::internal::CaptureStderr();
+      auto call = InBackground([&] { return CallUnary(channel, context); });
+      if (call.wait_for(std::chrono::minutes(1)) != std::future_status::ready) {
+        context.TryCancel();
+      }
+      const Result result = call.get();
+      EXPECT_EQ(testing::internal::GetCapturedStderr().substr(0, 500), "");
+      EXPECT_EQ(result.code(), code);
+    }
+  }
+
+  Server server_{{Fail(), Answer(), Fail(), Answer()}};
+};
+
+TEST_F(Connectionless, InProcessChannelIsSilentAndDoesNotWait) {
+  ExpectSilenceAndNoWait(
+      [&](const Options& options) {
+        return server_.ConnectOver(Transport::kInProcess, options);
+      },
+      grpc::OK);
+}
+
+TEST_F(Connectionless, DescriptorChannelIsSilentAndDoesNotWait) {
+  ExpectSilenceAndNoWait(
+      [&](const Options& options) {
+        Factories factories;
+        factories.push_back(NewInterceptorFactory(options));
+        return grpc::experimental::
+            CreateCustomInsecureChannelWithInterceptorsFromFd(
+                "localhost", server_.OpenDescriptor(), {},
+                std::move(factories));
+      },
+      grpc::OK);
+}
+
+TEST_F(Connectionless, LameChannelIsSilentAndDoesNotWait) {
+  ExpectSilenceAndNoWait(
+      [&](const Options& options) {
+        return CreateChannel(server_.address(), nullptr, options);
+      },
+      CallUnary(grpc::CreateChannel(server_.address(), nullptr)).code());
 }
 
 }  // namespace

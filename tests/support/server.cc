@@ -1,11 +1,14 @@
 #include "tests/support/server.h"
 
+#include <sys/socket.h>
+
 #include <algorithm>
 #include <ostream>
 #include <utility>
 
 #include "absl/strings/str_join.h"
 #include "grpcpp/impl/rpc_service_method.h"
+#include "grpcpp/server_posix.h"
 #include "grpcpp/support/method_handler.h"
 
 namespace grpc_retry::test {
@@ -196,6 +199,15 @@ std::shared_ptr<grpc::Channel> Server::ConnectThrough(
   }
   return server_->experimental().InProcessChannelWithInterceptors(
       arguments, std::move(factories));
+}
+
+int Server::OpenDescriptor() const {
+  std::array<int, 2> ends{};
+  Require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0,
+                     ends.data()) == 0,
+          "making a socket pair");
+  grpc::AddInsecureChannelFromFd(server_.get(), ends[0]);
+  return ends[1];
 }
 
 int Server::attempts() const {

@@ -114,6 +114,9 @@ class Server {
       Transport transport, Factories factories,
       const grpc::ChannelArguments& arguments = {}) const;
 
+  // One end of a socket pair, whose other end this server has taken.
+  int OpenDescriptor() const;
+
   int attempts() const;
   std::vector<Visit> visits() const;
   void AwaitAttempts(int count) const;
