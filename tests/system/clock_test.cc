@@ -1,4 +1,4 @@
-// Steps of the wall clock, which no deadline, limit, budget or record notices.
+// The clock: nothing notices when it steps, and waiting calls leave it alone.
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,10 +11,12 @@ namespace {
 // Never negative: the kernel keeps the true time, so a clock that ran ahead
 // would make gRPC's timed waits too long.
 std::atomic<time_t> seconds_behind{0};
+std::atomic<int64_t> clock_readings{0};
 }  // namespace
 
 // Replaces the C library's, for gRPC and Abseil too.
 extern "C" int clock_gettime(clockid_t clock_id, timespec* tp) noexcept {
+  ++clock_readings;
   const auto result =
       static_cast<int>(syscall(SYS_clock_gettime, clock_id, tp));
   if (result == 0 &&
@@ -179,6 +181,50 @@ TEST_P(ClockStep, LoopStillEndsAtMaxElapsed) {
 TEST_P(ClockStep, LoopDoesNotEndEarly) {
   EXPECT_EQ(ReasonOfLoop(MaxElapsed(MaxTries(3), kHalfAStep), kHalfAStep),
             StopReason::kOutOfTries);
+}
+
+TEST(WaitingCalls, DoNotPollOrStarveAHealthyChannelAndAllEndOnCancel) {
+  struct Pending {
+    grpc::ClientContext context;
+    echo::Note reply;
+  };
+  constexpr int kCalls = 10'000;
+  constexpr int kTries = 100;
+  Rule rule(Never());
+  rule.wait_for_connection = Hours(1);
+  const ReservedPort dead;
+  echo::Echo::Stub stub(
+      CreateChannel(dead.address(), grpc::InsecureChannelCredentials(), rule));
+  const echo::Note request;
+  std::vector<Pending> calls(kCalls);
+  std::atomic<int> ended{0};
+  std::atomic<int> cancelled{0};
+  for (Pending& call : calls) {
+    stub.async()->Unary(&call.context, &request, &call.reply,
+                        [&](const grpc::Status& status) {
+                          cancelled += status.error_code() == grpc::CANCELLED;
+                          ++ended;
+                        });
+  }
+
+  // Calls that poll read the clock, so they never leave it quiet for so long.
+  Await(
+      [&] {
+        const int64_t before = clock_readings;
+        absl::SleepFor(Milliseconds(500));
+        return clock_readings - before < kCalls;
+      },
+      "the waiting calls to rest");
+
+  std::vector<Handler> script(kTries - 1, Fail());
+  script.push_back(Answer());
+  Server healthy(script);
+  EXPECT_EQ(CallUnary(healthy.Connect(MaxTries(kTries))).reply, "hi");
+  EXPECT_EQ(ended, 0);
+
+  for (Pending& call : calls) call.context.TryCancel();
+  Await([&] { return ended == kCalls; }, "the cancels");
+  EXPECT_EQ(cancelled, kCalls);
 }
 
 }  // namespace
