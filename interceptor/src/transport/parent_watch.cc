@@ -1,6 +1,7 @@
 #include "interceptor/src/transport/parent_watch.h"
 
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -60,14 +61,19 @@ Watch WatchParent(AttemptFactory& factory, CallScheduler& call,
   return std::make_unique<ParentWatch>(factory, call, std::move(task));
 }
 
-// Only the debug text tells a status that gRPC made from one that was received.
+// Only its text tells a status that gRPC made from one that was received. The
+// in-process transport reports both as received.
 bool EndedWithParent(const grpc::ClientContext& context,
                      const grpc::Status& status) {
-  const bool interrupted = status.error_code() == grpc::CANCELLED
-                               ? status.error_message() == "CANCELLED"
-                               : status.error_code() == grpc::DEADLINE_EXCEEDED;
-  return interrupted &&
-         !absl::StrContains(context.debug_error_string(), "received from peer");
+  const grpc::StatusCode code = status.error_code();
+  const std::string message = status.error_message();
+  if (!(code == grpc::CANCELLED && message == "CANCELLED") &&
+      !(code == grpc::DEADLINE_EXCEEDED && message == "Deadline Exceeded")) {
+    return false;
+  }
+  const std::string debug = context.debug_error_string();
+  return !absl::StrContains(debug, "received from peer") ||
+         absl::StrContains(debug, "peer inproc");
 }
 
 }  // namespace grpc_retry::internal
