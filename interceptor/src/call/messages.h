@@ -10,6 +10,7 @@
 
 #include "grpc/grpc.h"
 #include "grpcpp/client_context.h"
+#include "grpcpp/impl/call_op_set.h"
 #include "grpcpp/security/credentials.h"
 #include "grpcpp/support/byte_buffer.h"
 #include "grpcpp/support/slice.h"
