@@ -23,6 +23,12 @@ target_link_libraries(
   PRIVATE absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
           absl::str_format)
 
+# Private, and so not installed.
+layer_sources(sources sim)
+add_library(grpc_retry_sim STATIC EXCLUDE_FROM_ALL ${sources})
+grpc_retry_configure(grpc_retry_sim)
+target_link_libraries(grpc_retry_sim PUBLIC grpc_retry)
+
 grpc_retry_library(grpc_retry_testkit testkit src/testkit/testkit.cc)
 target_link_libraries(grpc_retry_testkit PUBLIC grpc_retry_core)
 
