@@ -12,6 +12,7 @@ cc_library(
         "//interceptor/src/options:__pkg__",
         "//interceptor/src/testkit:__pkg__",
         "//tests/core:__pkg__",
+        "//tests/sim:__pkg__",
         "//tools:__pkg__",
     ],
     deps = [

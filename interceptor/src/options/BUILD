@@ -9,6 +9,7 @@ cc_library(
         "//interceptor/src/call:__pkg__",
         "//interceptor/src/config:__pkg__",
         "//tests/config:__pkg__",
+        "//tests/sim:__pkg__",
         "//tools:__pkg__",
     ],
     deps = [

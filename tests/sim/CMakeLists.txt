@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+list(FILTER sources EXCLUDE REGEX "(_test|/simulate)\\.cc$")
+add_library(sim_support STATIC ${sources})
+grpc_retry_configure(sim_support)
+target_link_libraries(sim_support PUBLIC grpc_retry_sim)
+
+grpc_retry_tests(sim_test sim_support)
