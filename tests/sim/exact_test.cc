@@ -101,5 +101,13 @@ TEST(FakeTime, RetryWithNoThreadLeavesTheCallerItsOwnStatus) {
   EXPECT_EQ(call.broken_contract(), "");
 }
 
+TEST(FakeTime, CallerGetsTheWinnersHeadersThoughALoserEndsLast) {
+  Script loser = SucceedsAfter(1000);
+  loser.cancel_lag = Milliseconds(5);
+  ScriptedCall call(HedgedOnce(Constant({})), {loser, SucceedsAfter(1)});
+  call.Run();
+  EXPECT_EQ(call.headers_of(), "2");
+}
+
 }  // namespace
 }  // namespace grpc_retry::sim

@@ -21,6 +21,10 @@ Reply ReplyOf(grpc::StatusCode code, const char* message) {
   return reply;
 }
 
+bool DescribesAnAttempt(const Headers& headers) {
+  return headers.kind != Headers::Kind::kFailed || headers.call != nullptr;
+}
+
 void WarnOfUnhedgedCall(const CallConfig& config) {
   if (config.channel->state->warned_of_unhedged_call.exchange(true)) return;
   LogLine(absl::StrCat(Escape(config.method()),
@@ -166,7 +170,7 @@ void Call::OnEnd(Attempt& attempt, const AttemptResult& result) {
     const InFlight ended = Remove(attempt);
     if (const std::optional<StopReason> reason = Follow(ended, result)) {
       Conclude(attempt.CopyReply(), *reason);
-    } else if (reply_ != nullptr && reply_->headers.call == nullptr) {
+    } else if (reply_ != nullptr && !DescribesAnAttempt(reply_->headers)) {
       // An interrupted call describes the attempt that it cut short.
       reply_->headers = attempt.CopyHeaders();
     }
