@@ -109,5 +109,18 @@ TEST(FakeTime, CallerGetsTheWinnersHeadersThoughALoserEndsLast) {
   EXPECT_EQ(call.headers_of(), "2");
 }
 
+TEST(FakeTime, CancelledOwnAttemptDoesNotTimeOut) {
+  Rule rule(DefaultPolicy());
+  rule.attempt_timeout = Milliseconds(10);
+  ScriptedCall call(rule, {SucceedsAfter(1)});
+  IdleOwnAttempt own;
+  call.call().StartOwn({}, own, Instant::Never());
+  call.call().Cancel();
+  call.scheduler().world().Run();
+  grpc::Status status = grpc::Status::CANCELLED;
+  call.call().OnOwnEnd({status, {}});
+  EXPECT_EQ(call.summary().status.error_code(), grpc::CANCELLED);
+}
+
 }  // namespace
 }  // namespace grpc_retry::sim

@@ -92,9 +92,10 @@ void Call::Cancel() {
   cancelled_ = true;
   // The first batch may yet make the caller's own attempt.
   if (state_ == State::kUnstarted && responses_ == nullptr) return;
-  if (const InFlight* const own = wanted_own_attempt()) {
+  if (InFlight* const own = wanted_own_attempt()) {
     // The cancel reaches the caller's own attempt directly, and that attempt's
     // end is the call's, as on a bare channel.
+    own->timeout.reset();
     DropPending();
     for (InFlight& flight : in_flight_) {
       if (&flight != own) Stop(flight, InFlight::Fate::kDismissed);
@@ -328,7 +329,10 @@ void Call::ScheduleHedge() {
 
 [[gnu::hot]] void Call::StartTimeout(InFlight& flight) {
   const absl::Duration timeout = rule().attempt_timeout;
-  if (timeout == absl::InfiniteDuration() || !scheduler_.Attach()) return;
+  if (timeout == absl::InfiniteDuration() || cancelled_ ||
+      !scheduler_.Attach()) {
+    return;
+  }
   flight.timeout = scheduler_.RunAt(
       scheduler_.Now() + timeout, [this, attempt = flight.attempt] {
         Stop(Find(*attempt), InFlight::Fate::kTimedOut);
