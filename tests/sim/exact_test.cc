@@ -122,5 +122,18 @@ TEST(FakeTime, CancelledOwnAttemptDoesNotTimeOut) {
   EXPECT_EQ(call.summary().status.error_code(), grpc::CANCELLED);
 }
 
+TEST(FakeTime, AtMostOnceIsNotResentAfterATimeoutThatRacesAPushback) {
+  Rule rule(DefaultPolicy());
+  rule.at_most_once = true;
+  rule.attempt_timeout = Milliseconds(10);
+  Script late = FailsAfter(11, /*pushback_ms=*/0);
+  late.code = grpc::INTERNAL;
+  late.cancel_lag = Milliseconds(5);
+  ScriptedCall call(rule, {late});
+  call.Run();
+  EXPECT_THAT(call.starts(), ElementsAre(0));
+  EXPECT_EQ(call.summary().stop_reason, StopReason::kAtMostOnce);
+}
+
 }  // namespace
 }  // namespace grpc_retry::sim

@@ -52,7 +52,9 @@ Decision RetryState::OnFailure(const AttemptResult& result,
     // deadline, so a rule that retries this code still does.
     failed.barrier = StopReason::kDeadline;
   } else if (!failed.barrier && rule().at_most_once &&
-             hint.kind == ServerHint::Kind::kNone) {
+             (hint.kind == ServerHint::Kind::kNone ||
+              circumstances.timed_out)) {
+    // A timeout hides the server's status, which may not have been retryable.
     failed.barrier = StopReason::kAtMostOnce;
   }
 
