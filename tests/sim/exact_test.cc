@@ -135,5 +135,13 @@ TEST(FakeTime, AtMostOnceIsNotResentAfterATimeoutThatRacesAPushback) {
   EXPECT_EQ(call.summary().stop_reason, StopReason::kAtMostOnce);
 }
 
+TEST(FakeTime, PushbackRestartsTheBackoffWhileARetryIsPending) {
+  ScriptedCall call(HedgedOnce(Backoff(Milliseconds(100), 2)),
+                    {FailsAfter(20), FailsAfter(20, /*pushback_ms=*/1),
+                     FailsAfter(0), SucceedsAfter(0)});
+  call.Run();
+  EXPECT_THAT(call.starts(), ElementsAre(0, 10, 120, 220));
+}
+
 }  // namespace
 }  // namespace grpc_retry::sim

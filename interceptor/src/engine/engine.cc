@@ -37,8 +37,7 @@ Decision Engine::Decide(const FailedAttempt& failed, Instant now,
   Decision decision = AskPolicy(failed.status, now, random);
   if (failed.hint.kind == ServerHint::Kind::kDelay) {
     decision = decision.WithDelay(failed.hint.delay);
-    step_ = 0;
-    previous_delay_ = absl::ZeroDuration();
+    AcceptServerDelay();
   } else {
     SaturatingIncrement(step_);
     previous_delay_ = decision.delay();
@@ -49,6 +48,7 @@ Decision Engine::Decide(const FailedAttempt& failed, Instant now,
 Decision Engine::Reconsider(const FailedAttempt& failed, Instant due,
                             Instant now) {
   if (auto reason = RecordFailure(failed, now)) return Decision::Stop(*reason);
+  if (failed.hint.kind == ServerHint::Kind::kDelay) AcceptServerDelay();
   const Decision planned = Decision::RetryAfter(due - now);
   if (failed.hint.delay <= planned.delay()) return planned;
   return CheckTime(planned.WithDelay(failed.hint.delay), now);
@@ -91,6 +91,11 @@ std::optional<StopReason> Engine::RecordFailure(const FailedAttempt& failed,
   }
   if (failed.outcome == Outcome::kPermanent) return StopReason::kPermanent;
   return failed.barrier ? failed.barrier : refusal_;
+}
+
+void Engine::AcceptServerDelay() {
+  step_ = 0;
+  previous_delay_ = absl::ZeroDuration();
 }
 
 Decision Engine::AskPolicy(const absl::Status& status, Instant now,

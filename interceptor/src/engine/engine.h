@@ -70,6 +70,8 @@ class Engine {
   // Returns why the failure ends the call, if it does.
   std::optional<StopReason> RecordFailure(const FailedAttempt& failed,
                                           Instant now);
+  // A server's delay restarts the backoff.
+  void AcceptServerDelay();
   Decision AskPolicy(const absl::Status& status, Instant now,
                      absl::BitGenRef random);
   Decision CheckTime(const Decision& decision, Instant now) const;
