@@ -143,5 +143,14 @@ TEST(FakeTime, PushbackRestartsTheBackoffWhileARetryIsPending) {
   EXPECT_THAT(call.starts(), ElementsAre(0, 10, 120, 220));
 }
 
+TEST(FakeTime, PushbackPastTheDeadlineBindsAHedgeThatFailsLater) {
+  ScriptedCall call(HedgedOnce(Constant({})),
+                    {FailsAfter(20, /*pushback_ms=*/5000), FailsAfter(20)},
+                    CallKind::kUnary, Instant(absl::Seconds(1)));
+  call.Run();
+  EXPECT_THAT(call.starts(), ElementsAre(0, 10));
+  EXPECT_EQ(call.summary().stop_reason, StopReason::kDeadline);
+}
+
 }  // namespace
 }  // namespace grpc_retry::sim

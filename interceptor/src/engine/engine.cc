@@ -24,6 +24,7 @@ void Engine::Restart(Instant now) {
   SkipTo(1);
   previous_delay_ = absl::ZeroDuration();
   refusal_.reset();
+  not_before_ = kAnyTime;
 }
 
 [[gnu::hot]] void Engine::RecordSuccess() {
@@ -37,18 +38,21 @@ Decision Engine::Decide(const FailedAttempt& failed, Instant now,
   Decision decision = AskPolicy(failed.status, now, random);
   if (failed.hint.kind == ServerHint::Kind::kDelay) {
     decision = decision.WithDelay(failed.hint.delay);
-    AcceptServerDelay();
+    AcceptServerDelay(now + failed.hint.delay);
   } else {
     SaturatingIncrement(step_);
     previous_delay_ = decision.delay();
   }
-  return CheckTime(decision, now);
+  return CheckTime(
+      decision.WithDelay(std::max(decision.delay(), not_before_ - now)), now);
 }
 
 Decision Engine::Reconsider(const FailedAttempt& failed, Instant due,
                             Instant now) {
   if (auto reason = RecordFailure(failed, now)) return Decision::Stop(*reason);
-  if (failed.hint.kind == ServerHint::Kind::kDelay) AcceptServerDelay();
+  if (failed.hint.kind == ServerHint::Kind::kDelay) {
+    AcceptServerDelay(now + failed.hint.delay);
+  }
   const Decision planned = Decision::RetryAfter(due - now);
   if (failed.hint.delay <= planned.delay()) return planned;
   return CheckTime(planned.WithDelay(failed.hint.delay), now);
@@ -93,7 +97,8 @@ std::optional<StopReason> Engine::RecordFailure(const FailedAttempt& failed,
   return failed.barrier ? failed.barrier : refusal_;
 }
 
-void Engine::AcceptServerDelay() {
+void Engine::AcceptServerDelay(Instant until) {
+  not_before_ = std::max(not_before_, until);
   step_ = 0;
   previous_delay_ = absl::ZeroDuration();
 }

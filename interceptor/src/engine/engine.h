@@ -67,11 +67,13 @@ class Engine {
   Instant deadline() const { return limits_.deadline; }
 
  private:
+  static constexpr Instant kAnyTime{-absl::InfiniteDuration()};
+
   // Returns why the failure ends the call, if it does.
   std::optional<StopReason> RecordFailure(const FailedAttempt& failed,
                                           Instant now);
   // A server's delay restarts the backoff.
-  void AcceptServerDelay();
+  void AcceptServerDelay(Instant until);
   Decision AskPolicy(const absl::Status& status, Instant now,
                      absl::BitGenRef random);
   Decision CheckTime(const Decision& decision, Instant now) const;
@@ -84,8 +86,9 @@ class Engine {
   absl::Duration previous_delay_;
   absl::Duration time_limit_ =
       absl::InfiniteDuration();  // The policy's latest.
-  // A server's "stop" also binds the hedges that fail after it.
+  // A server's "stop" or delay also binds the hedges that fail after it.
   std::optional<StopReason> refusal_;
+  Instant not_before_ = kAnyTime;
 };
 
 }  // namespace grpc_retry::internal
