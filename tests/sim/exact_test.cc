@@ -152,5 +152,20 @@ TEST(FakeTime, PushbackPastTheDeadlineBindsAHedgeThatFailsLater) {
   EXPECT_EQ(call.summary().stop_reason, StopReason::kDeadline);
 }
 
+TEST(FakeTime, BackoffIsCountedFromTheEndOfALosingHedge) {
+  Rule rule = HedgedOnce(Constant(Milliseconds(100)));
+  rule.resume = ResumeAfterLastPayload();
+  Script breaks = FailsAfter(20);
+  breaks.messages = 1;
+  Script loser = SucceedsAfter(1000);
+  loser.cancel_lag = Milliseconds(5);
+  Script ends;
+  ends.code = grpc::NOT_FOUND;
+  ScriptedCall call(rule, {breaks, loser, ends}, CallKind::kServerStream);
+  call.Run();
+  EXPECT_THAT(call.starts(), ElementsAre(0, 10, 120));
+  EXPECT_EQ(call.summary().time_in_backoff, Milliseconds(95));
+}
+
 }  // namespace
 }  // namespace grpc_retry::sim

@@ -25,10 +25,9 @@ void Reporter::OnAttemptEnd(const AttemptInfo& attempt,
       attempt.number,      hedge,       status, attempt.start - start_,
       now - attempt.start, std::nullopt};
   --running_;
-  if (next && !next->stop_reason()) {
-    record.delay = next->delay();
-    if (running_ == 0) backoff_since_ = now;
-  }
+  if (next) retry_follows_ = !next->stop_reason();
+  if (next && retry_follows_) record.delay = next->delay();
+  if (retry_follows_ && running_ == 0) backoff_since_ = now;
   if (next && status.ok()) summary_.hedge_won = hedge;
 
   if (config_.scope != nullptr) config_.scope->Add(record);

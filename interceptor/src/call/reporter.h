@@ -42,6 +42,7 @@ class Reporter {
   const Instant start_;
   CallSummary summary_;
   int running_ = 0;
+  bool retry_follows_ = false;  // By the latest decision.
   std::optional<Instant> backoff_since_;
 };
 
