@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <deque>
 #include <optional>
-#include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "interceptor/src/call/caller.h"
@@ -54,7 +53,11 @@ class ReplayBuffer {
 
   // The batches that are still waiting, for a call that has ended.
   using Batches = absl::InlinedVector<Batch, 2>;
-  Batches TakeWaiting() { return std::exchange(waiting_, {}); }
+  Batches TakeWaiting() {
+    Batches taken = waiting_;
+    waiting_.clear();
+    return taken;
+  }
 
  private:
   enum class Link { kDetached, kIdle, kSendingMessage, kSendingClose, kBroken };
