@@ -1,0 +1,117 @@
+#include "tests/sim/retry_model.h"
+
+#include <algorithm>
+
+namespace grpc_retry::sim {
+
+RetryModel::RetryModel(FakeScheduler& scheduler, const CallSetup& setup)
+    : scheduler_(scheduler), setup_(setup), since_(setup.start) {
+  if (setup_.budget == nullptr) return;
+  setup_.budget->OnCall(setup_.start);
+  ++account_use_.calls;
+}
+
+void RetryModel::OnSuccess() {
+  if (setup_.budget == nullptr) return;
+  setup_.budget->OnSuccess();
+  ++account_use_.successes;
+}
+
+Decision RetryModel::OnFailure(const Failed& failed) {
+  const Instant now = scheduler_.Now();
+  const Rule& rule = setup_.known->rule;
+  const bool retryable = IsRetryable(failed);
+  const absl::Duration pushback =
+      absl::Milliseconds(failed.pushback_ms.value_or(0));
+  const bool refused = pushback < absl::ZeroDuration();
+  if (setup_.budget != nullptr && (retryable || refused)) {
+    setup_.budget->OnFailure();
+    ++account_use_.failures;
+  }
+  if (refused) refusal_ = StopReason::kServerRefused;
+  if (pushback > rule.max_server_delay) {
+    refusal_ = StopReason::kServerDelayTooLong;
+  }
+
+  if (failed.barrier == StopReason::kCancelled) {
+    return Decision::Stop(StopReason::kCancelled);
+  }
+  if (failed.barrier == StopReason::kDeadline ||
+      (failed.code == grpc::DEADLINE_EXCEEDED &&
+       now + absl::Milliseconds(5) >= setup_.deadline)) {
+    return Decision::Stop(StopReason::kDeadline);
+  }
+  if (!retryable) return Decision::Stop(StopReason::kPermanent);
+  if (failed.barrier) return Decision::Stop(*failed.barrier);
+  if (rule.at_most_once && (!failed.pushback_ms || failed.timed_out)) {
+    return Decision::Stop(StopReason::kAtMostOnce);
+  }
+  if (refusal_) return Decision::Stop(*refusal_);
+
+  if (failed.pushback_ms) {
+    pushed_back_until_ = std::max(pushed_back_until_, now + pushback);
+    step_ = 0;
+  }
+  const Instant earliest = std::max(now, pushed_back_until_);
+  if (failed.pending_due) {
+    // That attempt is paid for, and stands unless the server postpones it.
+    const Instant due = std::max(now, *failed.pending_due);
+    if (earliest <= due) return Decision::RetryAfter(due - now);
+    if (const auto reason = TooLate(earliest)) return Decision::Stop(*reason);
+    return Decision::RetryAfter(earliest - now);
+  }
+
+  if (const auto reason = LimitReached(now)) return Decision::Stop(*reason);
+  const Instant due =
+      failed.pushback_ms ? earliest : std::max(earliest, now + NextDelay());
+  if (const auto reason = TooLate(due)) return Decision::Stop(*reason);
+  if (!scheduler_.can_attach()) return Decision::Stop(StopReason::kNoThread);
+  if (!Pay()) return Decision::Stop(StopReason::kOutOfBudget);
+  return Decision::RetryAfter(due - now);
+}
+
+void RetryModel::OnProgress() {
+  since_ = pushed_back_until_ = scheduler_.Now();
+  tries_ = 1;
+  step_ = 0;
+  refusal_.reset();
+}
+
+bool RetryModel::AllowsHedge(Instant when) const {
+  return !refusal_ && !LimitReached(when) && !TooLate(when);
+}
+
+bool RetryModel::Pay() {
+  ++account_use_.charges;
+  return setup_.budget->TrySpend(scheduler_.Now());
+}
+
+bool RetryModel::IsRetryable(const Failed& failed) const {
+  if (failed.timed_out || failed.code == grpc::UNAVAILABLE) return true;
+  if (setup_.known->rule.retry_if) return failed.code == grpc::ABORTED;
+  return failed.code == grpc::RESOURCE_EXHAUSTED &&
+         failed.pushback_ms.value_or(-1) >= 0;
+}
+
+std::optional<StopReason> RetryModel::LimitReached(Instant now) const {
+  if (tries_ >= setup_.known->max_tries) return StopReason::kOutOfTries;
+  if (now - since_ >= setup_.known->max_elapsed) return StopReason::kOutOfTime;
+  return std::nullopt;
+}
+
+std::optional<StopReason> RetryModel::TooLate(Instant due) const {
+  if (due >= setup_.deadline) return StopReason::kDeadline;
+  if (due - since_ > setup_.known->max_elapsed) return StopReason::kOutOfTime;
+  return std::nullopt;
+}
+
+// The model decides just before the call does, so a copy of the generator gives
+// it the call's jitter.
+absl::Duration RetryModel::NextDelay() {
+  Random preview = scheduler_.world().random();
+  const absl::Status status;
+  return setup_.known->delays.Decide({tries_, step_++, {}, {}, status, preview})
+      .delay();
+}
+
+}  // namespace grpc_retry::sim
