@@ -383,9 +383,9 @@ void Call::ShareHeaders(InFlight& flight) {
 // ---- After an attempt ----
 
 [[gnu::hot]] Call::InFlight Call::Remove(const Attempt& attempt) {
-  InFlight& place = Find(attempt);
-  InFlight ended = std::move(place);
-  in_flight_.erase(&place);
+  InFlight* const place = &Find(attempt);
+  InFlight ended = std::move(*place);
+  in_flight_.erase(place);
   ended.timeout.reset();
   if (writes_ != nullptr) writes_->Disconnect();
   return ended;
