@@ -1,6 +1,7 @@
 // Calls in fake time, where each law has one exact result.
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "gmock/gmock.h"
@@ -165,6 +166,24 @@ TEST(FakeTime, BackoffIsCountedFromTheEndOfALosingHedge) {
   call.Run();
   EXPECT_THAT(call.starts(), ElementsAre(0, 10, 120));
   EXPECT_EQ(call.summary().time_in_backoff, Milliseconds(95));
+}
+
+TEST(FakeTime, HookOfADroppedHedgeDoesNotReleaseALaterAttempt) {
+  Rule rule = HedgedOnce(Constant({}));
+  rule.resume = ResumeAfterLastPayload();
+  std::vector<std::unique_ptr<NextAttempt>> held;
+  rule.before_retry = [&](std::unique_ptr<NextAttempt> next) {
+    held.push_back(std::move(next));
+  };
+  Script breaks = FailsAfter(20);
+  breaks.messages = 1;
+  Script ends;
+  ends.code = grpc::NOT_FOUND;
+  ScriptedCall call(rule, {breaks, ends}, CallKind::kServerStream);
+  call.scheduler().After(Milliseconds(50), [&] { held.at(0).reset(); });
+  call.scheduler().After(Milliseconds(100), [&] { held.at(1).reset(); });
+  call.Run();
+  EXPECT_THAT(call.starts(), ElementsAre(0, 100));
 }
 
 }  // namespace
