@@ -14,5 +14,8 @@ cc_test(
     name = "calls_test",
     srcs = glob(["*_test.cc"]),
     shard_count = 4,
-    deps = [":common"],
+    deps = [
+        ":common",
+        "//interceptor/src/bridge",
+    ],
 )

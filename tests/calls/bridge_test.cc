@@ -10,36 +10,7 @@
 namespace grpc_retry::test {
 namespace {
 
-using grpc::experimental::ClientRpcInfo;
-using Factory = grpc::experimental::ClientInterceptorFactoryInterface;
-using Hook = grpc::experimental::InterceptionHookPoints;
-using Ops = grpc::experimental::InterceptorBatchMethods;
-
 FOR_EACH_STYLE(Chain, Cases::kRetried);
-
-// Makes interceptors that call `see` with each batch, and must then proceed.
-class Spy final : public Factory {
- public:
-  explicit Spy(std::function<void(Ops&)> see) : see_(std::move(see)) {}
-
-  grpc::experimental::Interceptor* CreateClientInterceptor(
-      ClientRpcInfo*) override {
-    struct Seer final : grpc::experimental::Interceptor {
-      void Intercept(Ops* ops) override {
-        see(*ops);
-        ops->Proceed();
-      }
-      std::function<void(Ops&)> see;
-    };
-    if (!see_) return nullptr;
-    auto* seer = new Seer;
-    seer->see = see_;
-    return seer;
-  }
-
- private:
-  const std::function<void(Ops&)> see_;
-};
 
 class Wrapper final : public Factory {
  public:
@@ -54,23 +25,20 @@ class Wrapper final : public Factory {
 };
 
 template <typename... Makers>
-ChannelPtr ConnectThrough(Transport transport, const Server& server,
-                          Makers... each) {
-  Factories factories;
-  (factories.push_back(std::move(each)), ...);
-  return server.ConnectThrough(transport, std::move(factories));
+ChannelPtr ConnectThrough(Route route, const Server& server, Makers... each) {
+  return server.ConnectThrough(route, InOrder(std::move(each)...));
 }
 
-std::unique_ptr<Spy> AddsHeader(const std::string& key) {
-  return std::make_unique<Spy>([key](Ops& ops) {
+std::unique_ptr<Factory> AddsHeader(const std::string& key) {
+  return Spy([key](Ops& ops) {
     if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_INITIAL_METADATA)) {
       ops.GetSendInitialMetadata()->emplace(key, "once");
     }
   });
 }
 
-std::unique_ptr<Spy> LogsStatuses(std::vector<grpc::StatusCode>& codes) {
-  return std::make_unique<Spy>([&codes](Ops& ops) {
+std::unique_ptr<Factory> LogsStatuses(std::vector<grpc::StatusCode>& codes) {
+  return Spy([&codes](Ops& ops) {
     if (ops.QueryInterceptionHookPoint(Hook::POST_RECV_STATUS)) {
       codes.push_back(ops.GetRecvStatus()->error_code());
     }
@@ -80,7 +48,7 @@ std::unique_ptr<Spy> LogsStatuses(std::vector<grpc::StatusCode>& codes) {
 TEST_P(Chain, EarlierOnesSeeTheCallAndLaterOnesEachAttempt) {
   Server server({Fail(), Fail(), Answer()});
   std::vector<grpc::StatusCode> before, after;
-  Call(ConnectThrough(transport(), server, LogsStatuses(before),
+  Call(ConnectThrough(route(), server, LogsStatuses(before),
                       NewInterceptorFactory(MaxTries(3)), LogsStatuses(after)));
   EXPECT_THAT(before, ElementsAre(grpc::OK));
   EXPECT_THAT(after,
@@ -89,7 +57,7 @@ TEST_P(Chain, EarlierOnesSeeTheCallAndLaterOnesEachAttempt) {
 
 TEST_P(Chain, HeadersOfOtherInterceptorsAreNotDoubled) {
   Server server({Fail(), Fail(), Answer()});
-  Call(ConnectThrough(transport(), server, AddsHeader("before"),
+  Call(ConnectThrough(route(), server, AddsHeader("before"),
                       NewInterceptorFactory(MaxTries(3)), AddsHeader("after")));
   ASSERT_EQ(server.attempts(), 3);
   for (const Visit& visit : server.visits()) {
@@ -104,12 +72,11 @@ TEST_P(Chain, FactoriesThatReturnNullDoNotMakeItInterceptItself) {
     std::unique_ptr<Factory> ours = NewInterceptorFactory(MaxTries(3));
     if (wrapped) ours = std::make_unique<Wrapper>(std::move(ours));
     grpc::ClientContext context;
-    CallUnary(
-        style(),
-        ConnectThrough(transport(), server, std::make_unique<Spy>(nullptr),
-                       std::make_unique<Spy>(nullptr), AddsHeader("before"),
-                       std::move(ours), AddsHeader("after")),
-        context);
+    CallUnary(style(),
+              ConnectThrough(route(), server, Absent(), Absent(),
+                             AddsHeader("before"), std::move(ours),
+                             AddsHeader("after")),
+              context);
     ASSERT_EQ(server.attempts(), 3);
     EXPECT_THAT(server.visits()[2].Header("before"), ElementsAre("once"));
     EXPECT_THAT(server.visits()[2].Header("after"), ElementsAre("once"));
@@ -119,7 +86,7 @@ TEST_P(Chain, FactoriesThatReturnNullDoNotMakeItInterceptItself) {
 TEST(Interceptors, EarlierOnesSeeTypedMessagesAndLaterOnesBytes) {
   Server server({Fail(), Answer()});
   Texts typed, bytes;
-  auto before = std::make_unique<Spy>([&](Ops& ops) {
+  auto before = Spy([&](Ops& ops) {
     if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_MESSAGE)) {
       typed.push_back(
           static_cast<const echo::Note*>(ops.GetSendMessage())->text());
@@ -128,12 +95,12 @@ TEST(Interceptors, EarlierOnesSeeTypedMessagesAndLaterOnesBytes) {
       typed.push_back(static_cast<echo::Note*>(ops.GetRecvMessage())->text());
     }
   });
-  auto after = std::make_unique<Spy>([&](Ops& ops) {
+  auto after = Spy([&](Ops& ops) {
     if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_MESSAGE)) {
       bytes.push_back(Parse(*ops.GetSerializedSendMessage()).text());
     }
   });
-  CallUnary(ConnectThrough(Transport::kTcp, server, std::move(before),
+  CallUnary(ConnectThrough(Route::kTcp, server, std::move(before),
                            NewInterceptorFactory(MaxTries(2)),
                            std::move(after)));
   EXPECT_THAT(typed, ElementsAre("hi", "hi"));
@@ -142,12 +109,15 @@ TEST(Interceptors, EarlierOnesSeeTypedMessagesAndLaterOnesBytes) {
 
 TEST_P(Chain, TwoRetryingInterceptorsNest) {
   Server server({Fail()});
-  Call(ConnectThrough(transport(), server, NewInterceptorFactory(MaxTries(2)),
+  Call(ConnectThrough(route(), server, NewInterceptorFactory(MaxTries(2)),
                       NewInterceptorFactory(MaxTries(3))));
   EXPECT_EQ(server.attempts(), 6);
 }
 
 TEST_P(Chain, UserCodeMayCancelItsOwnCall) {
+  if (route() == Route::kBetweenLockingInterceptors) {
+    return SUCCEED() << "TryCancel would enter an interceptor that is locked.";
+  }
   Server server({Fail()});
   Rule rule(LongDelay());
   rule.retry_if = [&](const grpc::Status&, const Trailers&) {
@@ -258,12 +228,12 @@ TEST(Interceptors, EarlierOnesSeeAStreamsMetadataOnce) {
   Server server({Answer()});
   for (const Api api : kApis) {
     std::atomic<int> shown{0};
-    auto spy = std::make_unique<Spy>([&](Ops& ops) {
+    auto spy = Spy([&](Ops& ops) {
       if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_INITIAL_METADATA))
         ++shown;
     });
     const ChannelPtr channel =
-        ConnectThrough(Transport::kTcp, server, std::move(spy),
+        ConnectThrough(Route::kTcp, server, std::move(spy),
                        NewInterceptorFactory(MaxTries(2)));
     grpc::ClientContext context;
     RunStream(Kind::kUpload, api, channel, context, {"a", "b", "c"});
@@ -274,15 +244,15 @@ TEST(Interceptors, EarlierOnesSeeAStreamsMetadataOnce) {
 TEST_P(Chain, LaterOneMayBlockOnACallThatIsRetried) {
   Server tokens({Answer(), Fail(), Answer()});
   const ChannelPtr token_channel = Connect(tokens, MaxTries(2));
-  auto fetch = std::make_unique<Spy>([&](Ops& ops) {
+  auto fetch = Spy([&](Ops& ops) {
     if (!ops.QueryInterceptionHookPoint(Hook::PRE_SEND_INITIAL_METADATA))
       return;
     EXPECT_TRUE(CallUnary(token_channel).status.ok());
   });
   Server server({Fail(), Answer()});
   EXPECT_EQ(
-      Call(ConnectThrough(transport(), server,
-                          NewInterceptorFactory(MaxTries(2)), std::move(fetch)))
+      Call(ConnectThrough(route(), server, NewInterceptorFactory(MaxTries(2)),
+                          std::move(fetch)))
           .reply,
       "hi");
   EXPECT_EQ(tokens.attempts(), 3);

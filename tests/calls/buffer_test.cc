@@ -6,8 +6,8 @@ namespace {
 
 FOR_EACH_STREAM(Replay, Cases::kRetried, Kind::kUpload, Kind::kChat);
 FOR_EACH_STREAM(TcpReplay, Cases::kTcp, Kind::kUpload, Kind::kChat);
-FOR_EACH_STREAM(ReadAhead, Cases::kAll, Kind::kDownload);
-FOR_EACH_STREAM(TcpReadAhead, Cases::kTcp, Kind::kDownload);
+FOR_EACH_STREAM(ReadAhead, Cases::kTakenOver, Kind::kDownload);
+FOR_EACH_STREAM(IdleWriter, Cases::kTakenOver, Kind::kUpload, Kind::kChat);
 
 std::string Kilobytes(size_t count) { return std::string(count << 10, 'x'); }
 
@@ -43,7 +43,7 @@ TEST_P(Replay, PastTheCallsLimitItCarriesOnWholeButIsNotRetried) {
   EXPECT_EQ(ReasonIn(scope), StopReason::kBufferFull);
 }
 
-TEST_P(Replay, OverflowDuringADelayCommitsToTheNextAttemptWhole) {
+TEST_P(IdleWriter, OverflowDuringADelayCommitsToTheNextAttemptWhole) {
   Server server(
       {[](Exchange&) { return grpc::Status(grpc::UNAVAILABLE, ""); }, Fail()});
   std::promise<std::unique_ptr<NextAttempt>> held;
@@ -64,6 +64,7 @@ TEST_P(Replay, OverflowDuringADelayCommitsToTheNextAttemptWhole) {
 TEST_P(Replay, ChannelsLimitIsSharedAndCommittingFreesIt) {
   std::promise<void> commit;
   const Handler holder = [&](Exchange& exchange) {
+    exchange.Read();
     commit.get_future().wait();
     exchange.SendHeaders();
     return exchange.AwaitCancel();
@@ -88,7 +89,7 @@ TEST_P(Replay, ChannelsLimitIsSharedAndCommittingFreesIt) {
   stream->Finish();
 }
 
-TEST_P(TcpReplay, WriterIsHeldBackDuringADelay) {
+TEST_P(IdleWriter, IsHeldBackDuringADelay) {
   Server server(
       {[](Exchange&) { return grpc::Status(grpc::UNAVAILABLE, ""); }});
   const auto stream = Start(Connect(server, Watched(LongDelay())));
@@ -126,7 +127,7 @@ TEST_P(TcpReplay, SlowServerHoldsTheWriterBack) {
   stream->Finish();
 }
 
-TEST_P(TcpReadAhead, StopsAtSixtyFourMessagesOrOneMegabyte) {
+TEST_P(ReadAhead, StopsAtSixtyFourMessagesOrOneMegabyte) {
   for (const auto& [size, limit] : {std::pair{1, 64}, {300, 4}, {2000, 1}}) {
     const std::string text = Kilobytes(size);
     std::atomic<int> sent{0};

@@ -83,9 +83,9 @@ class NotedDelay {
 
 // Whether a bare channel ever hands over headers for a reply that has only
 // trailers. In process, gRPC 1.51 mostly does, as a race decides.
-inline bool TrailersCanPassForHeaders(Transport transport) {
+inline bool TrailersCanPassForHeaders(Route route) {
   Server server({Fail()});
-  const ChannelPtr bare = server.ConnectThrough(transport, {});
+  const ChannelPtr bare = server.ConnectThrough(route, {});
   for (int i = 0; i < 1000; ++i) {
     grpc::ClientContext context;
     if (CallUnary(Style::kReactor, bare, context).headers_ok.value())
@@ -102,6 +102,9 @@ enum class Cases {
   kRetried,
   // For what needs a connection, and for slow tests.
   kTcp,
+  // For what only a call that has been taken over does: it reads ahead, and it
+  // retries while its caller is idle.
+  kTakenOver,
 };
 
 inline bool AsksForHeaders(Style style) {
@@ -110,34 +113,38 @@ inline bool AsksForHeaders(Style style) {
 inline bool AsksForHeaders(Api api) { return api == Api::kCallback; }
 
 template <typename Stub>
-bool Includes(Cases cases, Transport transport, Stub stub) {
-  return transport == Transport::kTcp || cases == Cases::kAll ||
-         (cases == Cases::kRetried && !AsksForHeaders(stub));
+bool Includes(Cases cases, Route route, Stub stub) {
+  switch (cases) {
+    case Cases::kTcp:
+      return route == Route::kTcp;
+    case Cases::kTakenOver:
+      return route == Route::kBetweenLockingInterceptors;
+    default:
+      return cases == Cases::kAll || route != Route::kInProcess ||
+             !AsksForHeaders(stub);
+  }
 }
 
 // A test of one call. As for most users, the call has no CallScope and no
 // observer, unless the test adds one.
 template <typename... Parts>
-class CallTest
-    : public testing::TestWithParam<std::tuple<Transport, Parts...>> {
+class CallTest : public testing::TestWithParam<std::tuple<Route, Parts...>> {
  public:
-  using Case = std::tuple<Transport, Parts...>;
+  using Case = std::tuple<Route, Parts...>;
 
   static std::string Name(const testing::TestParamInfo<Case>& info) {
-    return (testing::PrintToString(std::get<Transport>(info.param)) + ... +
+    return (testing::PrintToString(std::get<Route>(info.param)) + ... +
             testing::PrintToString(std::get<Parts>(info.param)));
   }
 
  protected:
-  static Transport transport() {
-    return std::get<Transport>(CallTest::GetParam());
-  }
+  static Route route() { return std::get<Route>(CallTest::GetParam()); }
   static ChannelPtr Connect(const Server& server, const Options& options,
                             const grpc::ChannelArguments& arguments = {}) {
-    return server.ConnectOver(transport(), options, arguments);
+    return server.ConnectOver(route(), options, arguments);
   }
   static ChannelPtr ConnectBare(const Server& server) {
-    return server.ConnectThrough(transport(), {});
+    return server.ConnectThrough(route(), {});
   }
   Options Watched(Options options) { return options.AddObserver(watcher_); }
 
@@ -146,15 +153,14 @@ class CallTest
   const std::shared_ptr<Watcher> watcher_ = std::make_shared<Watcher>();
 };
 
-// A test of one unary call, for each transport and style of stub.
+// A test of one unary call, for each route and style of stub.
 class EachStyle : public CallTest<Style> {
  public:
   static std::vector<Case> List(Cases cases) {
     std::vector<Case> list;
-    for (const Transport transport : kTransports) {
+    for (const Route route : kRoutes) {
       for (const Style style : kStyles) {
-        if (Includes(cases, transport, style))
-          list.emplace_back(transport, style);
+        if (Includes(cases, route, style)) list.emplace_back(route, style);
       }
     }
     return list;
@@ -177,15 +183,15 @@ class EachStyle : public CallTest<Style> {
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(EachStyle::List(cases)), \
                            EachStyle::Name)
 
-// A test of one stream, for each transport, style of stub and kind.
+// A test of one stream, for each route, style of stub and kind.
 class EachStream : public CallTest<Api, Kind> {
  public:
   static std::vector<Case> List(Cases cases, const std::vector<Kind>& kinds) {
     std::vector<Case> list;
-    for (const Transport transport : kTransports) {
+    for (const Route route : kRoutes) {
       for (const Api api : kApis) {
-        if (!Includes(cases, transport, api)) continue;
-        for (const Kind kind : kinds) list.emplace_back(transport, api, kind);
+        if (!Includes(cases, route, api)) continue;
+        for (const Kind kind : kinds) list.emplace_back(route, api, kind);
       }
     }
     return list;

@@ -188,6 +188,7 @@ TEST_P(AnyHedge, DeadlineEndsEveryAttempt) {
 
 TEST_P(HedgedDownload, MessagesComeFromTheWinnerOnly) {
   const Handler labelled = [](Exchange& exchange) {
+    exchange.ReadAll();
     for (int i = 0; i < 100; ++i)
       exchange.Write(std::to_string(exchange.number()));
     return grpc::Status::OK;

@@ -264,7 +264,7 @@ class Connectionless : public testing::Test {
 TEST_F(Connectionless, InProcessChannelIsSilentAndDoesNotWait) {
   ExpectSilenceAndNoWait(
       [&](const Options& options) {
-        return server_.ConnectOver(Transport::kInProcess, options);
+        return server_.ConnectOver(Route::kInProcess, options);
       },
       grpc::OK);
 }

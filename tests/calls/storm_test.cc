@@ -5,8 +5,12 @@
 namespace grpc_retry::test {
 namespace {
 
-using Storm = testing::TestWithParam<Transport>;
-INSTANTIATE_TEST_SUITE_P(, Storm, testing::ValuesIn(kTransports),
+using Storm = testing::TestWithParam<Route>;
+INSTANTIATE_TEST_SUITE_P(, Storm,
+                         testing::Values(Route::kTcp, Route::kInProcess,
+                                         Route::kBetweenLockingInterceptors,
+                                         Route::kBeforeLockingInterceptor,
+                                         Route::kBeforeDeferringInterceptor),
                          testing::PrintToStringParamName());
 
 // Run it with --gtest_shuffle --gtest_repeat=N for further seeds.

@@ -12,6 +12,7 @@ FOR_EACH_STREAM(RetriedStream, Cases::kRetried, Kind::kDownload, Kind::kUpload,
 FOR_EACH_STREAM(TcpStream, Cases::kTcp, Kind::kDownload, Kind::kUpload,
                 Kind::kChat);
 FOR_EACH_STREAM(Writing, Cases::kRetried, Kind::kUpload, Kind::kChat);
+FOR_EACH_STREAM(WritingLate, Cases::kTakenOver, Kind::kUpload, Kind::kChat);
 FOR_EACH_STREAM(Reading, Cases::kRetried, Kind::kDownload, Kind::kChat);
 
 Texts Abc() { return {"a", "b", "c"}; }
@@ -21,6 +22,15 @@ Handler FailAfterReading(int count) {
   return [count](Exchange& exchange) {
     for (int i = 0; i < count; ++i) exchange.Read();
     return grpc::Status(grpc::UNAVAILABLE, "early");
+  };
+}
+
+// In process, a download's caller waits until its request has been read.
+Handler SendHeadersAndWait(Kind kind) {
+  return [kind](Exchange& exchange) {
+    if (kind == Kind::kDownload) exchange.Read();
+    exchange.SendHeaders();
+    return exchange.AwaitCancel();
   };
 }
 
@@ -64,7 +74,7 @@ TEST_P(RetriedStream, HeadersOkEqualsABareChannels) {
   };
   for (const Handler& handler : {headers, FailAfterReading(0), Handler()}) {
     Server server({handler});
-    if (!handler && transport() != Transport::kTcp) continue;
+    if (!handler && route() == Route::kInProcess) continue;
     if (!handler) server.Stop();
     std::vector<bool> oks;
     for (const ChannelPtr& channel :
@@ -99,7 +109,7 @@ TEST_P(RetriedStream, FailureAtEachWriteReplaysAllInOrder) {
   }
   EXPECT_THAT(ValuesOf(context_.GetServerInitialMetadata(), "from"),
               ElementsAre(std::to_string(script.size())));
-  if (transport() == Transport::kTcp) {
+  if (route() != Route::kInProcess) {
     EXPECT_EQ(context_.peer(), "ipv4:" + server.address());
   }
 }
@@ -111,7 +121,7 @@ TEST_P(AnyStream, TrailersCommitOnlyWhereABareChannelTakesThemForHeaders) {
   if (status.ok()) return;
   EXPECT_EQ(status.error_message(), "failure 1");
   EXPECT_TRUE(AsksForHeaders(api()));
-  EXPECT_TRUE(TrailersCanPassForHeaders(transport()));
+  EXPECT_TRUE(TrailersCanPassForHeaders(route()));
 }
 
 TEST_P(RetriedStream, HeadersCommitOnlyACallbackStream) {
@@ -183,10 +193,7 @@ TEST_P(RetriedStream, CancelEndsADelay) {
 }
 
 TEST_P(AnyStream, CancelAfterHeadersStillReachesTheServer) {
-  Server server({[](Exchange& exchange) {
-    exchange.SendHeaders();
-    return exchange.AwaitCancel();
-  }});
+  Server server({SendHeadersAndWait(kind())});
   const auto stream = Start(Connect(server, MaxTries(9)));
   stream->AwaitHeaders();
   context_.TryCancel();
@@ -204,10 +211,7 @@ TEST_P(AnyStream, DeadlineEndsIt) {
 TEST_P(AnyStream, DroppedWithoutFinishItEndsOnTheServer) {
   if (api() == Api::kCallback) return SUCCEED() << "A reactor must finish.";
   for (const bool headers : {false, true}) {
-    Server server({[](Exchange& exchange) {
-      exchange.SendHeaders();
-      return exchange.AwaitCancel();
-    }});
+    Server server({SendHeadersAndWait(kind())});
     const ChannelPtr channel = Connect(server, Watched(MaxTries(9)));
     {
       grpc::ClientContext context;
@@ -221,7 +225,7 @@ TEST_P(AnyStream, DroppedWithoutFinishItEndsOnTheServer) {
   }
 }
 
-TEST_P(Writing, WriteDuringADelaySucceedsAndIsSentOnce) {
+TEST_P(WritingLate, WriteDuringADelaySucceedsAndIsSentOnce) {
   Server server({FailAfterReading(1), Answer()});
   std::promise<std::unique_ptr<NextAttempt>> held;
   Rule rule(MaxTries(2));
@@ -238,7 +242,7 @@ TEST_P(Writing, WriteDuringADelaySucceedsAndIsSentOnce) {
   EXPECT_EQ(server.visits().at(1).messages, Abc());
 }
 
-TEST_P(Writing, WriteFailsOnceTheCallHasEnded) {
+TEST_P(WritingLate, WriteFailsOnceTheCallHasEnded) {
   Server server({FailAfterReading(0)});
   const auto stream = Start(Connect(server, Watched(MaxTries(2))));
   Await([&] { return watcher_->calls == 1; }, "the call to end");
@@ -337,7 +341,8 @@ TEST(Chat, FinishDoesNotOvertakeAReadThatHasEnded) {
   Server server({Stall()});
   const auto watcher = std::make_shared<Watcher>();
   const ChannelPtr channel =
-      server.Connect(Options(MaxTries(2)).AddObserver(watcher));
+      server.ConnectOver(Route::kBetweenLockingInterceptors,
+                         Options(MaxTries(2)).AddObserver(watcher));
   for (int round = 1; round <= 20; ++round) {
     Queue queue;
     grpc::ClientContext context;

@@ -71,7 +71,7 @@ TEST_P(AnyUnary, TrailersCommitOnlyWhereABareChannelTakesThemForHeaders) {
   if (status.ok()) return;
   EXPECT_EQ(status.error_message(), "failure 1");
   EXPECT_TRUE(AsksForHeaders(style()));
-  EXPECT_TRUE(TrailersCanPassForHeaders(transport()));
+  EXPECT_TRUE(TrailersCanPassForHeaders(route()));
 }
 
 TEST_P(Unary, MessageCommitsTheCall) {

@@ -406,7 +406,7 @@ TEST(Release1, FactoriesTakeLoadedOptionsAndYieldToAScope) {
   const auto connect = [&](auto factory) {
     Factories factories;
     factories.push_back(std::move(factory));
-    return server.ConnectThrough(Transport::kTcp, std::move(factories));
+    return server.ConnectThrough(Route::kTcp, std::move(factories));
   };
   CallUnary(connect(NewInterceptorFactory(live)));
   EXPECT_EQ(server.attempts(), 2);
@@ -534,8 +534,7 @@ TEST(Release1, BudgetsKeepTheirMeaning) {
   EXPECT_EQ(attempts(throttled), 2);
   // Two retries for the one call, and 1.5 for five seconds.
   EXPECT_EQ(
-      attempts(server.ConnectOver(Transport::kInProcess, Parsed(kOtherFields))),
-      4);
+      attempts(server.ConnectOver(Route::kInProcess, Parsed(kOtherFields))), 4);
 }
 
 TEST(Release1, ReplayLimitsKeepTheirMeaning) {
@@ -544,8 +543,8 @@ TEST(Release1, ReplayLimitsKeepTheirMeaning) {
       Server server({Fail(), Answer()});
       grpc::ClientContext context;
       RunStream(Kind::kUpload, Api::kBlocking,
-                server.ConnectOver(Transport::kInProcess, Parsed(config)),
-                context, {std::string(bytes, 'x')});
+                server.ConnectOver(Route::kInProcess, Parsed(config)), context,
+                {std::string(bytes, 'x')});
       EXPECT_EQ(server.attempts(), bytes < 1000 ? 2 : 1);
     }
   }

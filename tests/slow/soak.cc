@@ -52,13 +52,23 @@ class Soak {
   }
 
   void Run(absl::Duration time) {
-    const ChannelPtr channel = CreateChannel(
+    const std::string target =
         absl::StrCat("ipv4:", ports_[0].address(), ",", ports_[1].address(),
-                     ",", ports_[2].address()),
-        grpc::InsecureChannelCredentials(), live_);
+                     ",", ports_[2].address());
+    const auto credentials = grpc::InsecureChannelCredentials();
+    const auto through = [&](Factories factories) {
+      return grpc::experimental::CreateCustomChannelWithInterceptors(
+          target, credentials, {}, std::move(factories));
+    };
+    const std::array channels = {
+        CreateChannel(target, credentials, live_),
+        through(InOrder(NewInterceptorFactory(live_), Locking())),
+        through(InOrder(Locking(), NewInterceptorFactory(live_), Locking()))};
     std::vector<std::future<void>> threads(kThreads);
     for (int i = 0; i < kThreads; ++i) {
-      threads[i] = std::async(std::launch::async, [&, i] { Call(channel, i); });
+      threads[i] = std::async(std::launch::async, [&, i] {
+        Call(channels[i % channels.size()], i);
+      });
     }
     std::vector<Usage> tenths(10);
     for (Usage& usage : tenths) usage = Disturb(time / 10);

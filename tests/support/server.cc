@@ -116,8 +116,10 @@ Handler Answer() {
   };
 }
 
-std::ostream& operator<<(std::ostream& out, Transport transport) {
-  return out << (transport == Transport::kTcp ? "Tcp" : "InProcess");
+std::ostream& operator<<(std::ostream& out, Route route) {
+  constexpr std::array kNames = {"Tcp", "InProcess", "BetweenLocks",
+                                 "BeforeLock", "BeforeDeferral"};
+  return out << kNames[static_cast<int>(route)];
 }
 
 // On the wire every kind of call is a bidirectional stream.
@@ -181,18 +183,25 @@ std::shared_ptr<grpc::Channel> Server::ConnectBare() const {
 }
 
 std::shared_ptr<grpc::Channel> Server::ConnectOver(
-    Transport transport, const Options& options,
+    Route route, const Options& options,
     const grpc::ChannelArguments& arguments) const {
-  if (transport == Transport::kTcp) return Connect(options, arguments);
+  if (route == Route::kTcp) return Connect(options, arguments);
   Factories factories;
+  if (route == Route::kBetweenLockingInterceptors)
+    factories.push_back(Locking());
   factories.push_back(NewInterceptorFactory(options));
-  return ConnectThrough(transport, std::move(factories), arguments);
+  if (route == Route::kBeforeDeferringInterceptor) {
+    factories.push_back(Deferring());
+  } else if (route != Route::kInProcess) {
+    factories.push_back(Locking());
+  }
+  return ConnectThrough(route, std::move(factories), arguments);
 }
 
 std::shared_ptr<grpc::Channel> Server::ConnectThrough(
-    Transport transport, Factories factories,
+    Route route, Factories factories,
     const grpc::ChannelArguments& arguments) const {
-  if (transport == Transport::kTcp) {
+  if (route != Route::kInProcess) {
     return grpc::experimental::CreateCustomChannelWithInterceptors(
         address(), grpc::InsecureChannelCredentials(), arguments,
         std::move(factories));

@@ -16,6 +16,7 @@
 #include "grpc_retry/grpc_retry.h"
 #include "grpcpp/grpcpp.h"
 #include "tests/support/echo.grpc.pb.h"
+#include "tests/support/interceptors.h"
 #include "tests/support/process.h"
 
 namespace grpc_retry::test {
@@ -77,13 +78,19 @@ Handler Stall();
 // Replies with the messages joined by commas.
 Handler Answer();
 
-enum class Transport { kTcp, kInProcess };
-inline constexpr std::array kTransports = {Transport::kTcp,
-                                           Transport::kInProcess};
-std::ostream& operator<<(std::ostream& out, Transport transport);
-
-using Factories = std::vector<
-    std::unique_ptr<grpc::experimental::ClientInterceptorFactoryInterface>>;
+// How a channel reaches its server.
+enum class Route {
+  kTcp,
+  kInProcess,
+  // These are over TCP too. Behind another interceptor, ours takes most calls
+  // over from their start.
+  kBetweenLockingInterceptors,
+  kBeforeLockingInterceptor,
+  kBeforeDeferringInterceptor,
+};
+inline constexpr std::array kRoutes = {Route::kTcp, Route::kInProcess,
+                                       Route::kBetweenLockingInterceptors};
+std::ostream& operator<<(std::ostream& out, Route route);
 
 class Server {
  public:
@@ -108,10 +115,10 @@ class Server {
   std::shared_ptr<grpc::Channel> ConnectBare() const;
   // An in-process channel must make no call once the server has stopped.
   std::shared_ptr<grpc::Channel> ConnectOver(
-      Transport transport, const Options& options,
+      Route route, const Options& options,
       const grpc::ChannelArguments& arguments = {}) const;
   std::shared_ptr<grpc::Channel> ConnectThrough(
-      Transport transport, Factories factories,
+      Route route, Factories factories,
       const grpc::ChannelArguments& arguments = {}) const;
 
   // One end of a socket pair, whose other end this server has taken.

@@ -1,6 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_test")
 
-# A program of its own, since it replaces functions of the C library.
+# A program of its own, since it changes the whole process.
 cc_test(
     name = "system_test",
     srcs = glob(["*_test.cc"]),

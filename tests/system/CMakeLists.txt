@@ -1,2 +1,2 @@
-# A program of its own, since it replaces functions of the C library.
+# A program of its own, since it changes the whole process.
 grpc_retry_tests(system_test test_support ${CMAKE_DL_LIBS})

@@ -6,6 +6,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//:__pkg__",
+        "//tests/calls:__pkg__",
     ],
     deps = [
         "//interceptor/src/call",
@@ -15,5 +16,6 @@ cc_library(
         "//interceptor/src/policy",
         "//interceptor/src/transport",
         "@com_google_absl//absl/strings:str_format",
+        "@com_google_protobuf//:protobuf",
     ],
 )

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "grpcpp/create_channel.h"
-#include "interceptor/src/bridge/intercepted_call.h"
+#include "interceptor/src/bridge/retry_interceptor.h"
 #include "interceptor/src/config/channel_arguments.h"
 #include "interceptor/src/options/publisher.h"
 
@@ -21,9 +21,7 @@ const Rule& SingleAttempt() {
 class RetryFactory final : public Factory {
  public:
   explicit RetryFactory(std::shared_ptr<RuleSource> source)
-      : source_(std::move(source)) {
-    CheckGrpcLayout();
-  }
+      : source_(std::move(source)), reach_(GrpcReach()) {}
 
   [[gnu::hot]] grpc::experimental::Interceptor* CreateClientInterceptor(
       RpcInfo* info) override {
@@ -32,6 +30,7 @@ class RetryFactory final : public Factory {
       InterceptorsOf(*info).clear();
       return nullptr;
     }
+    if (reach_ == Reach::kNone) return nullptr;
     const absl::string_view method = info->method();
     std::shared_ptr<const ChannelRules> channel = source_->Current();
     std::shared_ptr<ScopeState> scope = TakeScope(*info->client_context());
@@ -54,6 +53,7 @@ class RetryFactory final : public Factory {
 
  private:
   const std::shared_ptr<RuleSource> source_;
+  const Reach reach_;
   ChannelLink link_{*this};
 };
 

@@ -16,10 +16,12 @@ thread_local NewAttempt new_attempt{};
 class ChannelAttemptFactory final : public AttemptFactory {
  public:
   ChannelAttemptFactory(ChannelLink& link, const Factory& ours, RpcInfo& info,
-                        absl::string_view method)
+                        absl::string_view method,
+                        std::shared_ptr<LaterInterceptors> later)
       : channel_(ChannelOf(info).shared_from_this()),
         connection_(link.connection(*channel_)),
         ours_(ours),
+        later_(std::move(later)),
         calls_(info, method),
         settings_(*info.client_context()) {}
 
@@ -59,6 +61,7 @@ class ChannelAttemptFactory final : public AttemptFactory {
 
  private:
   void AddLaterInterceptors(RpcInfo& info) const {
+    if (later_ == nullptr) return;
     const NewAttempt outer = std::exchange(new_attempt, {&ours_, &info});
     for (Factory* const factory : FactoriesAfter(ours_, *channel_)) {
       if (auto* const made = factory->CreateClientInterceptor(&info)) {
@@ -66,11 +69,13 @@ class ChannelAttemptFactory final : public AttemptFactory {
       }
     }
     new_attempt = outer;
+    later_->Surround(InterceptorsOf(info));
   }
 
   const std::shared_ptr<grpc::Channel> channel_;
   ConnectionWatcher* const connection_;
   const Factory& ours_;
+  const std::shared_ptr<LaterInterceptors> later_;
   const BareCalls calls_;
   const ContextSettings settings_;
 };
@@ -86,12 +91,18 @@ class ChannelAttemptFactory final : public AttemptFactory {
 }
 
 std::unique_ptr<AttemptFactory> ChannelLink::NewAttemptFactory(
-    RpcInfo& info, absl::string_view method) {
-  return std::make_unique<ChannelAttemptFactory>(*this, factory_, info, method);
+    RpcInfo& info, absl::string_view method,
+    std::shared_ptr<LaterInterceptors> later) {
+  return std::make_unique<ChannelAttemptFactory>(*this, factory_, info, method,
+                                                 std::move(later));
 }
 
 [[gnu::hot]] bool ChannelLink::IsOwnAttempt(RpcInfo& info) const {
-  return new_attempt.info == &info && new_attempt.ours == &factory_;
+  return IsAttempt(info) && new_attempt.ours == &factory_;
+}
+
+[[gnu::hot]] bool ChannelLink::IsAttempt(RpcInfo& info) {
+  return new_attempt.info == &info;
 }
 
 }  // namespace grpc_retry::internal

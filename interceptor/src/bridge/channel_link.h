@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "interceptor/src/bridge/grpc_internals.h"
+#include "interceptor/src/bridge/later_interceptors.h"
 #include "interceptor/src/transport/attempt_factory.h"
 #include "interceptor/src/transport/connection_watcher.h"
 #include "interceptor/src/transport/loop_pool.h"
@@ -22,11 +23,20 @@ class ChannelLink {
   ConnectionWatcher* connection(grpc::Channel& channel);
 
   // For the call that `info` describes, whose context must be alive.
-  std::unique_ptr<AttemptFactory> NewAttemptFactory(RpcInfo& info,
-                                                    absl::string_view method);
+  // `later` is null if no interceptor follows ours.
+  std::unique_ptr<AttemptFactory> NewAttemptFactory(
+      RpcInfo& info, absl::string_view method,
+      std::shared_ptr<LaterInterceptors> later);
+  // Whether an interceptor may follow ours, on a call or on its attempts.
+  bool HasLaterFactories(grpc::Channel& channel) const {
+    return !FactoriesAfter(factory_, channel).empty();
+  }
   // Whether `info` is an attempt of one of this channel's calls. Our factory is
   // asked about those only if a user's factory wraps it, and must decline.
   bool IsOwnAttempt(RpcInfo& info) const;
+  // Whether `info` is any attempt of ours whose interceptors are being made.
+  static bool IsAttempt(RpcInfo& info);
+  bool IsGlobal() const { return &factory_ == GlobalFactory(); }
 
  private:
   const Factory& factory_;

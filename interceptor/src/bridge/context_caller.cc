@@ -13,12 +13,14 @@ void PointAt(const Metadata& metadata,
   view.insert(metadata.begin(), metadata.end());
 }
 
-// Parsing and earlier interceptors are left to the caller's own thread, if it
-// has one and this is not it. Otherwise a trip through its queue is saved.
-// A status never saves it, since it would overtake batches that are on theirs.
+// Parsing is left to the caller's own thread, if it has one and this is not it.
+// Otherwise a trip through the caller's queue is saved, with two exceptions. A
+// status would overtake batches that are in that queue, and an earlier
+// interceptor may be on this thread's stack, holding a lock.
 void Succeed(const Batch& batch) {
   Ops& ops = *batch.ops;
-  if (UsesCallbackApi(ops) || (starting == &ops && !batch.wants_status)) {
+  if (PlaceOf(ops) == 0 &&
+      (UsesCallbackApi(ops) || (starting == &ops && !batch.wants_status))) {
     return CompleteHere(ops, true);
   }
   ops.Proceed();
@@ -32,10 +34,37 @@ bool HeadersAreOk(Ops& ops, Headers::Kind kind) {
 
 }  // namespace
 
+HijackedBatch HijackedBatch::Take(Ops& ops) {
+  // Earlier interceptors get POST_SEND_MESSAGE only if the typed form is kept.
+  HijackedBatch taken{BatchOf(ops), WriteOf(ops, TypedForm::kKeep)};
+  if (Has(ops, Hook::PRE_SEND_INITIAL_METADATA)) MarkMetadataSent(ops);
+  ops.Hijack();
+  return taken;
+}
+
 StartingBatch::StartingBatch(const Ops& ops)
     : outer_(std::exchange(starting, &ops)) {}
 
 StartingBatch::~StartingBatch() { starting = outer_; }
+
+void ContextCaller::Submit(Call& call, HijackedBatch hijacked) {
+  const Batch& batch = hijacked.batch;
+  if (batch.receives()) return call.Receive(batch);
+  if (StreamsRequests(call.kind())) {
+    return call.Send(batch, std::move(hijacked.write));
+  }
+  // This batch starts a server stream, whose request the call has already.
+  call.has_failed() ? FailWrite(batch) : ConfirmWrite(batch);
+}
+
+void ContextCaller::PassUp(Ops& ops) {
+  for (std::atomic<Ops*>& slot : failing_) {
+    if (slot != &ops) continue;
+    slot = nullptr;
+    MarkFailed(ops);
+  }
+  ops.Proceed();
+}
 
 void ContextCaller::Deliver(const Batch& batch, const Answer& answer) {
   Ops& ops = *batch.ops;
@@ -46,7 +75,7 @@ void ContextCaller::Deliver(const Batch& batch, const Answer& answer) {
     ForgetAuthContext(context_);
   }
   if (answer.message != nullptr) {
-    ReceiveSlot(ops).Fill(*answer.message);
+    MessageOps(ops).received().Swap(answer.message);
   } else if (batch.wants_message) {
     ops.FailHijackedRecvMessage();
   }
@@ -61,13 +90,24 @@ void ContextCaller::Deliver(const Batch& batch, const Answer& answer) {
       HeadersAreOk(ops, answer.headers->kind)) {
     return Succeed(batch);
   }
-  CompleteHere(ops, false);
+  Fail(ops);
 }
 
 void ContextCaller::ConfirmWrite(const Batch& batch) { Succeed(batch); }
 
-void ContextCaller::FailWrite(const Batch& batch) {
-  CompleteHere(*batch.ops, false);
+void ContextCaller::FailWrite(const Batch& batch) { Fail(*batch.ops); }
+
+// An earlier interceptor may be on this thread's stack, holding a lock. Then
+// the batch goes through the caller's queue, and fails as it comes up.
+void ContextCaller::Fail(Ops& ops) {
+  if (PlaceOf(ops) > 0 && GrpcReach() == Reach::kTap) {
+    for (std::atomic<Ops*>& slot : failing_) {
+      if (slot != nullptr) continue;
+      slot = &ops;
+      return ops.Proceed();
+    }
+  }
+  CompleteHere(ops, false);
 }
 
 void ContextCaller::Adopt(grpc_call* call) {

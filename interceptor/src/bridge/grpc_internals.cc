@@ -1,25 +1,55 @@
 #include "interceptor/src/bridge/grpc_internals.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <array>
+#include <condition_variable>
+#include <cstring>
 #include <limits>
 #include <utility>
 
+#include "absl/strings/strip.h"
+#include "google/protobuf/descriptor.h"
 #include "grpc/support/alloc.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/support/client_callback.h"
+#include "grpcpp/version_info.h"
+#include "interceptor/src/base/mutex.h"
 #include "interceptor/src/base/text.h"
+
+#if GRPC_CPP_VERSION_MAJOR > 1 || GRPC_CPP_VERSION_MINOR > 83
+#pragma message( \
+    "warning: grpc-retry is tested up to gRPC 1.83. See docs/grpc-internals.md")
+#endif
+
+#if __has_include("grpcpp/impl/allowed_call_context_types.h")
+#include "grpcpp/impl/allowed_call_context_types.h"
+#define GRPC_RETRY_HAS_TELEMETRY_LABEL
+grpc_core::Arena* grpc_call_get_arena(grpc_call* call);
+#endif
 
 namespace grpc_retry::internal {
 namespace {
 
-using BatchImpl = grpc::internal::InterceptorBatchMethodsImpl;
+namespace gi = grpc::internal;
+using grpc::ByteBuffer;
 using Context = grpc::ClientContext;
-using InterceptedChannel = grpc::internal::InterceptedChannel;
-using TypedReceiveOp = grpc::internal::CallOpRecvMessage<grpc::ByteBuffer>;
-using UntypedReceiveOp = grpc::internal::CallOpGenericRecvMessage;
-using MetadataOp = grpc::internal::CallOpSendInitialMetadata;
-using SendOp = grpc::internal::CallOpSendMessage;
+using BatchImpl = gi::InterceptorBatchMethodsImpl;
+using TypedReceiveOp = gi::CallOpRecvMessage<ByteBuffer>;
+using UntypedReceiveOp = gi::CallOpGenericRecvMessage;
+using MetadataOp = gi::CallOpSendInitialMetadata;
+using SendOp = gi::CallOpSendMessage;
+using EmptySet = gi::CallOpSet<>;
+using StatusSet = gi::CallOpSet<gi::CallOpClientRecvStatus>;
+using FullSet = gi::CallOpSet<MetadataOp, SendOp, gi::CallOpRecvInitialMetadata,
+                              TypedReceiveOp, gi::CallOpClientSendClose,
+                              gi::CallOpClientRecvStatus>;
+using UnaryReactorCall = gi::ClientCallbackUnaryImpl;
+using ReadReactorCall = gi::ClientCallbackReaderImpl<ByteBuffer>;
+using WriteReactorCall = gi::ClientCallbackWriterImpl<ByteBuffer>;
+using BidiReactorCall =
+    gi::ClientCallbackReaderWriterImpl<ByteBuffer, ByteBuffer>;
+
+// ---- The private members ----
 
 // C++ checks no access in an explicit instantiation, so one may name a private
 // member, and a rename in gRPC is a compile error here.
@@ -36,19 +66,47 @@ struct Opener {
 
 GRPC_RETRY_OPEN(Reverse, BatchImpl::reverse_);
 GRPC_RETRY_OPEN(RanHijacker, BatchImpl::ran_hijacking_interceptor_);
+GRPC_RETRY_OPEN(ChainIndex, BatchImpl::current_interceptor_index_);
 GRPC_RETRY_OPEN(OpSet, BatchImpl::ops_);
 GRPC_RETRY_OPEN(BatchCall, BatchImpl::call_);
+GRPC_RETRY_OPEN(HeaderMap, BatchImpl::recv_initial_metadata_);
 GRPC_RETRY_OPEN(ReceiveFlag, BatchImpl::hijacked_recv_message_failed_);
 GRPC_RETRY_OPEN(SendFlag, BatchImpl::fail_send_message_);
+
 GRPC_RETRY_OPEN(TypedFlag, TypedReceiveOp::hijacked_recv_message_failed_);
 GRPC_RETRY_OPEN(TypedBuffer, TypedReceiveOp::recv_buf_);
+GRPC_RETRY_OPEN(TypedMessage, TypedReceiveOp::message_);
 GRPC_RETRY_OPEN(UntypedFlag, UntypedReceiveOp::hijacked_recv_message_failed_);
 GRPC_RETRY_OPEN(UntypedBuffer, UntypedReceiveOp::recv_buf_);
+GRPC_RETRY_OPEN(UntypedParser, UntypedReceiveOp::deserialize_);
 GRPC_RETRY_OPEN(SendOpFlag, SendOp::failed_send_);
 GRPC_RETRY_OPEN(SendOpOptions, SendOp::write_options_);
 GRPC_RETRY_OPEN(MetadataDue, MetadataOp::send_);
-GRPC_RETRY_OPEN(MetadataMap, MetadataOp::metadata_map_);
-GRPC_RETRY_OPEN(CallsCore, grpc::internal::Call::call_);
+GRPC_RETRY_OPEN(CoreBuffer, ByteBuffer::buffer_);
+
+GRPC_RETRY_OPEN(SetsBatch, EmptySet::interceptor_methods_);
+GRPC_RETRY_OPEN(SetsCoreTag, EmptySet::core_cq_tag_);
+GRPC_RETRY_OPEN(SetsCallersTag, EmptySet::return_tag_);
+GRPC_RETRY_OPEN(SetsInterceptionDone, EmptySet::done_intercepting_);
+GRPC_RETRY_OPEN(SetsOk, EmptySet::saved_status_);
+GRPC_RETRY_OPEN(FullSetsBatch, FullSet::interceptor_methods_);
+GRPC_RETRY_OPEN(FullSetsCoreTag, FullSet::core_cq_tag_);
+GRPC_RETRY_OPEN(FullSetsCallersTag, FullSet::return_tag_);
+GRPC_RETRY_OPEN(FullSetsInterceptionDone, FullSet::done_intercepting_);
+GRPC_RETRY_OPEN(FullSetsOk, FullSet::saved_status_);
+GRPC_RETRY_OPEN(StatusSetsInterceptionDone, StatusSet::done_intercepting_);
+GRPC_RETRY_OPEN(EndAvalanche, grpc::CompletionQueue::CompleteAvalanching);
+
+GRPC_RETRY_OPEN(Reaction, gi::CallbackWithSuccessTag::func_);
+GRPC_RETRY_OPEN(UnaryReactor, UnaryReactorCall::reactor_);
+GRPC_RETRY_OPEN(UnaryStart, UnaryReactorCall::start_ops_);
+GRPC_RETRY_OPEN(ReadReactor, ReadReactorCall::reactor_);
+GRPC_RETRY_OPEN(ReadStart, ReadReactorCall::start_ops_);
+GRPC_RETRY_OPEN(WriteReactor, WriteReactorCall::reactor_);
+GRPC_RETRY_OPEN(WriteStart, WriteReactorCall::start_ops_);
+GRPC_RETRY_OPEN(BidiReactor, BidiReactorCall::reactor_);
+GRPC_RETRY_OPEN(BidiStart, BidiReactorCall::start_ops_);
+
 GRPC_RETRY_OPEN(Authority, Context::authority_);
 GRPC_RETRY_OPEN(WaitForReady, Context::wait_for_ready_);
 GRPC_RETRY_OPEN(WaitForReadySet, Context::wait_for_ready_explicitly_set_);
@@ -57,117 +115,449 @@ GRPC_RETRY_OPEN(Parent, Context::propagate_from_call_);
 GRPC_RETRY_OPEN(Propagation, Context::propagation_options_);
 GRPC_RETRY_OPEN(ContextMutex, Context::mu_);
 GRPC_RETRY_OPEN(ContextsCore, Context::call_);
-GRPC_RETRY_OPEN(AuthContext, Context::auth_context_);
-GRPC_RETRY_OPEN(DebugError, Context::debug_error_string_);
-GRPC_RETRY_OPEN(Factories, grpc::Channel::interceptor_creators_);
-GRPC_RETRY_OPEN(CreateCall, grpc::ChannelInterface::CreateCall);
-GRPC_RETRY_OPEN(Position, InterceptedChannel::interceptor_pos_);
-GRPC_RETRY_OPEN(Chain, RpcInfo::interceptors_);
-GRPC_RETRY_OPEN(CallsInfo, grpc::internal::Call::client_rpc_info_);
 GRPC_RETRY_OPEN(ContextsInfo, Context::rpc_info_);
 GRPC_RETRY_OPEN(ContextsChannel, Context::channel_);
+GRPC_RETRY_OPEN(ContextsMetadata, Context::send_initial_metadata_);
+GRPC_RETRY_OPEN(AuthContext, Context::auth_context_);
+GRPC_RETRY_OPEN(DebugError, Context::debug_error_string_);
+
+GRPC_RETRY_OPEN(CallsCore, gi::Call::call_);
+GRPC_RETRY_OPEN(CallsInfo, gi::Call::client_rpc_info_);
+GRPC_RETRY_OPEN(Chain, RpcInfo::interceptors_);
+GRPC_RETRY_OPEN(ChainHijacked, RpcInfo::hijacked_);
+GRPC_RETRY_OPEN(Factories, grpc::Channel::interceptor_creators_);
 GRPC_RETRY_OPEN(CoreChannel, grpc::Channel::c_channel_);
+GRPC_RETRY_OPEN(CreateCall, grpc::ChannelInterface::CreateCall);
+GRPC_RETRY_OPEN(Position, gi::InterceptedChannel::interceptor_pos_);
 
 #undef GRPC_RETRY_OPEN
-
-constexpr size_t kPastAllInterceptors = std::numeric_limits<size_t>::max();
 
 template <typename Name, typename Object>
 auto& Get(Object& object) {
   return object.*MemberFor(Name{});
 }
 
-BatchImpl& Impl(Ops& ops) { return static_cast<BatchImpl&>(ops); }
-
-// A batch points only at the failure flag of each of its message operations.
-// Their other members are found by their distance from that flag.
-template <typename Op, typename Flag, typename Member>
+// The bytes from the member `From` to the member `To`. It reads no object.
+template <typename Object, typename From, typename To>
 std::ptrdiff_t Distance() {
-  static const std::ptrdiff_t distance = [] {
-    Op op;
-    return reinterpret_cast<char*>(&Get<Member>(op)) -
-           reinterpret_cast<char*>(&Get<Flag>(op));
-  }();
-  return distance;
+  union Storage {
+    Storage() {}   // NOLINT(modernize-use-equals-default)
+    ~Storage() {}  // NOLINT(modernize-use-equals-default)
+    Object object;
+  } storage;
+  return reinterpret_cast<const char*>(&Get<To>(storage.object)) -
+         reinterpret_cast<const char*>(&Get<From>(storage.object));
 }
 
-template <typename T>
-T& Beside(bool* flag, std::ptrdiff_t distance) {
-  return *reinterpret_cast<T*>(reinterpret_cast<char*>(flag) + distance);
+// The member `To` of the object whose member `From` is at `from`. A batch
+// points only at some members, of objects whose exact type is unknown.
+template <typename Object, typename From, typename To>
+auto& Beside(void* from) {
+  using Member =
+      std::remove_reference_t<decltype(Get<To>(std::declval<Object&>()))>;
+  return *reinterpret_cast<Member*>(static_cast<char*>(from) +
+                                    Distance<Object, From, To>());
 }
 
-std::ptrdiff_t ReceiveDistance() {
-  return Distance<TypedReceiveOp, TypedFlag, TypedBuffer>();
+BatchImpl& Impl(Ops& ops) { return static_cast<BatchImpl&>(ops); }
+gi::CallOpSetInterface& SetOf(Ops& ops) { return *Get<OpSet>(Impl(ops)); }
+gi::Call& CallOf(Ops& ops) { return *Get<BatchCall>(Impl(ops)); }
+
+// Every CallOpSet ends in the same members, whatever its operations.
+template <typename Name>
+auto& InSet(Ops& ops) {
+  return Beside<EmptySet, SetsBatch, Name>(&Impl(ops));
+}
+
+ByteBuffer& BufferBeside(bool* receive_failed) {
+  return Beside<TypedReceiveOp, TypedFlag, TypedBuffer>(receive_failed);
+}
+
+grpc_op ReceiveInto(ByteBuffer& buffer) {
+  grpc_op op{};
+  op.op = GRPC_OP_RECV_MESSAGE;
+  op.data.recv_message.recv_message = &Get<CoreBuffer>(buffer);
+  return op;
+}
+
+// ---- The layouts that are assumed ----
+
+bool ReceiveOpsAgree() {
+  return Distance<TypedReceiveOp, TypedFlag, TypedBuffer>() ==
+         Distance<UntypedReceiveOp, UntypedFlag, UntypedBuffer>();
+}
+
+bool MetadataOpComesFirst() {
+  FullSet set;
+  return static_cast<void*>(static_cast<MetadataOp*>(&set)) ==
+         static_cast<gi::CallOpSetInterface*>(&set) + 1;
+}
+
+bool ParserIsWhereTheTypedOpHasItsMessage() {
+  return Distance<TypedReceiveOp, TypedFlag, TypedMessage>() ==
+         Distance<UntypedReceiveOp, UntypedFlag, UntypedParser>();
+}
+
+template <typename InEmpty, typename InFull>
+bool SetsAgreeOn() {
+  return Distance<EmptySet, SetsBatch, InEmpty>() ==
+         Distance<FullSet, FullSetsBatch, InFull>();
+}
+
+// A reactor's call keeps its pointer to the reactor just before its start
+// batch, and every reactor has OnReadInitialMetadataDone in the same virtual
+// slot.
+template <typename Call, typename ReactorName, typename StartName>
+bool ReactorIsAsAssumed() {
+  using Reactor = std::remove_reference_t<decltype(*Get<ReactorName>(
+      std::declval<Call&>()))>;
+  const auto own = &Reactor::OnReadInitialMetadataDone;
+  const auto assumed = &grpc::ClientUnaryReactor::OnReadInitialMetadataDone;
+  return Distance<Call, ReactorName, StartName>() == sizeof(void*) &&
+         std::memcmp(&own, &assumed, sizeof(own)) == 0;
+}
+
+Reach CheckLayouts() {
+  if (!ReceiveOpsAgree() || !MetadataOpComesFirst()) {
+    LogLine("the layout of gRPC " + grpc::Version() +
+            " is not supported, so no call will be retried or timed");
+    return Reach::kNone;
+  }
+  const bool can_tap =
+      ParserIsWhereTheTypedOpHasItsMessage() &&
+      SetsAgreeOn<SetsCoreTag, FullSetsCoreTag>() &&
+      SetsAgreeOn<SetsCallersTag, FullSetsCallersTag>() &&
+      SetsAgreeOn<SetsInterceptionDone, FullSetsInterceptionDone>() &&
+      SetsAgreeOn<SetsOk, FullSetsOk>() &&
+      ReactorIsAsAssumed<UnaryReactorCall, UnaryReactor, UnaryStart>() &&
+      ReactorIsAsAssumed<ReadReactorCall, ReadReactor, ReadStart>() &&
+      ReactorIsAsAssumed<WriteReactorCall, WriteReactor, WriteStart>() &&
+      ReactorIsAsAssumed<BidiReactorCall, BidiReactor, BidiStart>();
+  return can_tap ? Reach::kTap : Reach::kHijack;
 }
 
 }  // namespace
 
-void CheckGrpcLayout() {
-  if (ReceiveDistance() ==
-      Distance<UntypedReceiveOp, UntypedFlag, UntypedBuffer>()) {
-    return;
-  }
-  LogLine("gRPC " + grpc::Version() +
-          " is not supported: its two receive operations differ in layout");
-  std::abort();
+[[gnu::hot]] Reach& GrpcReach() {
+  static Reach reach = CheckLayouts();
+  return reach;
 }
+
+// ---- Batches ----
 
 [[gnu::hot]] Pass PassOf(Ops& ops) {
   if (Get<Reverse>(Impl(ops))) return Pass::kUp;
   return Get<RanHijacker>(Impl(ops)) ? Pass::kHijacked : Pass::kDown;
 }
 
-[[gnu::hot]] ReceiveSlot::ReceiveSlot(Ops& ops)
-    : message_(ops.GetRecvMessage()), failed_(Get<ReceiveFlag>(Impl(ops))) {}
+[[gnu::hot]] size_t PlaceOf(Ops& ops) { return Get<ChainIndex>(Impl(ops)); }
 
-void ReceiveSlot::Fill(grpc::ByteBuffer& bytes) const {
-  Beside<grpc::ByteBuffer>(failed_, ReceiveDistance()).Swap(&bytes);
+bool UsesCallbackApi(Ops& ops) {
+  return SetOf(ops).core_cq_tag() != &SetOf(ops);
 }
 
-void TurnAround(Ops& ops, const ReceiveSlot& slot) {
+[[gnu::hot]] Api ApiOf(Ops& ops) {
+  if (InSet<SetsCoreTag>(ops) != &SetOf(ops)) return Api::kCallback;
+  return InSet<SetsCallersTag>(ops) != &SetOf(ops) ? Api::kQueue
+                                                   : Api::kBlocking;
+}
+
+// GetRecvInitialMetadata would freeze the map while it is still empty.
+Batch BatchOf(Ops& ops) {
+  return {&ops, Get<HeaderMap>(Impl(ops)) != nullptr,
+          Get<ReceiveFlag>(Impl(ops)) != nullptr,
+          ops.GetRecvStatus() != nullptr, Has(ops, Hook::PRE_SEND_MESSAGE)};
+}
+
+[[gnu::hot]] Write WriteOf(Ops& ops, TypedForm typed_form) {
+  Write write;
+  write.close = Has(ops, Hook::PRE_SEND_CLOSE);
+  if (!Has(ops, Hook::PRE_SEND_MESSAGE)) return write;
+  const void* const typed = ops.GetSendMessage();
+  ByteBuffer& bytes = *ops.GetSerializedSendMessage();
+  grpc::WriteOptions options =
+      Beside<SendOp, SendOpFlag, SendOpOptions>(Get<SendFlag>(Impl(ops)));
+  write.message.emplace(bytes, options.clear_last_message());
+  if (typed != nullptr && typed_form == TypedForm::kKeep) {
+    bytes.Clear();
+    ops.ModifySendMessage(typed);
+  }
+  return write;
+}
+
+void MarkMetadataSent(Ops& ops) {
+  Get<MetadataDue>(*reinterpret_cast<MetadataOp*>(&SetOf(ops) + 1)) = false;
+}
+
+[[gnu::hot]] MessageOps::MessageOps(Ops& ops)
+    : message_(ops.GetRecvMessage()),
+      receive_failed_(Get<ReceiveFlag>(Impl(ops))),
+      send_failed_(Get<SendFlag>(Impl(ops))) {}
+
+[[gnu::hot]] ByteBuffer& MessageOps::received() const {
+  return BufferBeside(receive_failed_);
+}
+
+void MessageOps::KeepParser() {
+  struct Lent final : gi::DeserializeFunc {
+    grpc::Status Deserialize(ByteBuffer* /*bytes*/) override {
+      return grpc::Status::CANCELLED;  // The batch got no message.
+    }
+  };
+  if (Beside<TypedReceiveOp, TypedFlag, TypedMessage>(receive_failed_) ==
+      message_) {
+    return;  // A typed operation has no parser.
+  }
+  parser_ = std::exchange(
+      Beside<UntypedReceiveOp, UntypedFlag, UntypedParser>(receive_failed_),
+      std::make_unique<Lent>());
+}
+
+void MessageOps::TurnAround(Ops& ops) {
   Impl(ops).ClearState();
-  Impl(ops).SetRecvMessage(slot.message_, slot.failed_);
+  Impl(ops).SetRecvMessage(message_, receive_failed_);
+  // This flag outlasts the batch's completion, and would fail the next write.
+  if (send_failed_ != nullptr) *send_failed_ = false;
+  if (parser_ == nullptr) return;
+  Beside<UntypedReceiveOp, UntypedFlag, UntypedParser>(receive_failed_) =
+      std::move(parser_);
 }
 
 [[gnu::hot]] void ShowHook(Ops& ops, Hook hook) {
   Impl(ops).AddInterceptionHookPoint(hook);
 }
 
-void MarkMetadataSent(Ops& ops) {
-  // gRPC puts this operation right after the interface, in any batch with it.
-  MetadataOp& op = *reinterpret_cast<MetadataOp*>(Get<OpSet>(Impl(ops)) + 1);
-  if (Get<MetadataMap>(op) == ops.GetSendInitialMetadata()) {
-    Get<MetadataDue>(op) = false;
-  }
-}
-
-Write WriteOf(Ops& ops) {
-  Write write;
-  write.close = Has(ops, Hook::PRE_SEND_CLOSE);
-  if (!Has(ops, Hook::PRE_SEND_MESSAGE)) return write;
-  auto options = Beside<grpc::WriteOptions>(
-      Get<SendFlag>(Impl(ops)), Distance<SendOp, SendOpFlag, SendOpOptions>());
-  write.message.emplace(*ops.GetSerializedSendMessage(),
-                        options.clear_last_message());
-  return write;
-}
-
-bool UsesCallbackApi(Ops& ops) {
-  grpc::internal::CallOpSetInterface* set = Get<OpSet>(Impl(ops));
-  return set->core_cq_tag() != set;
+void HideReceivedMessage(Ops& ops) {
+  Impl(ops).SetRecvMessage(nullptr, Get<ReceiveFlag>(Impl(ops)));
 }
 
 void CompleteHere(Ops& ops, bool ok) {
   void* unused_tag = nullptr;
-  Get<OpSet>(Impl(ops))->FinalizeResult(&unused_tag, &ok);
+  SetOf(ops).FinalizeResult(&unused_tag, &ok);
 }
 
+bool HasFailed(Ops& ops) { return !InSet<SetsOk>(ops); }
+
+void MarkFailed(Ops& ops) {
+  InSet<SetsOk>(ops) = false;
+  if (bool* const failed = Get<SendFlag>(Impl(ops))) *failed = true;
+}
+
+// The Call is the batch's own copy, so no other batch is affected. A queue
+// cannot shut down while it expects an intercepted batch's second trip.
+[[gnu::hot]] void ProceedUnseen(Ops& ops) {
+  Get<CallsInfo>(CallOf(ops)) = nullptr;
+  (CallOf(ops).cq()->*MemberFor(EndAvalanche{}))();
+  SetOf(ops).ContinueFillOpsAfterInterception();
+}
+
+// The finish batch's reaction only counts one operation of the call as done.
+void TrustHeadersOk(Ops& start, Ops& finish) {
+  const auto reaction_of = [](Ops & ops) -> auto& {
+    return Get<Reaction>(
+        *static_cast<gi::CallbackWithSuccessTag*>(SetOf(ops).core_cq_tag()));
+  };
+  grpc::ClientUnaryReactor* const reactor =
+      reinterpret_cast<grpc::ClientUnaryReactor**>(&SetOf(start))[-1];
+  reaction_of(start) = [ reactor, count_done = reaction_of(finish) ](bool ok)
+      __attribute__((no_sanitize("vptr"))) {
+    const auto last_step = count_done;  // It may destroy this closure.
+    reactor->OnReadInitialMetadataDone(ok);
+    last_step(true);
+  };
+}
+
+// ---- Taps ----
+
+[[gnu::hot]] CoreTag::CoreTag(Api api)
+    : grpc_completion_queue_functor{}, api_(api) {
+  functor_run = [](grpc_completion_queue_functor* functor, int succeeded) {
+    void* unused_tag = nullptr;
+    bool ok = succeeded != 0;
+    static_cast<CoreTag*>(functor)->FinalizeResult(&unused_tag, &ok);
+  };
+}
+
+[[gnu::hot]] void* CoreTag::tag() {
+  if (api_ == Api::kCallback) {
+    return static_cast<grpc_completion_queue_functor*>(this);
+  }
+  return static_cast<gi::CompletionQueueTag*>(this);
+}
+
+void CoreTag::Pluck(grpc::CompletionQueue& queue) {
+  const grpc_event event = grpc_completion_queue_pluck(
+      queue.cq(), tag(), gpr_inf_future(GPR_CLOCK_REALTIME), nullptr);
+  functor_run(this, event.success);
+}
+
+// One completion of a tapped batch, on the thread that the core gave it to.
+struct Tap::Frame {
+  enum class Stage { kInUpPass, kCaught, kArrived, kPassedUp };
+
+  Ops* const ops;
+  const Api api;
+  Stage stage = Stage::kInUpPass;
+  // For a blocking caller whose batch comes up on another thread.
+  Mutex mu{};
+  std::optional<std::condition_variable> caught{};
+  bool caught_elsewhere ABSL_GUARDED_BY(mu) = false;
+};
+
+thread_local Tap::Frame* Tap::innermost_ = nullptr;
+
+[[gnu::hot]] void Tap::Send(Ops& ops) {
+  ops_ = &ops;
+  callers_tag_ = std::exchange(InSet<SetsCoreTag>(ops), tag());
+  if (api() != Api::kBlocking) return ops.Proceed();
+  grpc::CompletionQueue& queue = *CallOf(ops).cq();
+  void* const own_tag = tag();
+  ops.Proceed();
+  do {
+    Pluck(queue);
+  } while (InSet<SetsCoreTag>(ops) == own_tag);  // It is reading again.
+}
+
+// Unless the caller blocks, this tap and its batch may be gone as soon as the
+// batch is in other hands.
+[[gnu::hot]] bool Tap::FinalizeResult(void** tag, bool* ok) {
+  Ops& ops = *ops_;
+  if (OnCompleted(*ok) == Next::kReadAgain) {
+    const grpc_op read = ReceiveInto(BufferBeside(Get<ReceiveFlag>(Impl(ops))));
+    grpc_call_start_batch(CallOf(ops).call(), &read, 1, CoreTag::tag(),
+                          nullptr);
+    return false;
+  }
+  gi::CallOpSetInterface& set = SetOf(ops);
+  void* const callers_tag = InSet<SetsCoreTag>(ops) = callers_tag_;
+  Frame frame{&ops, api()};
+  blocked_frame_ = &frame;
+  Frame* const outer = std::exchange(innermost_, &frame);
+  set.FinalizeResult(tag, ok);
+  if (frame.stage == Frame::Stage::kInUpPass && frame.api == Api::kBlocking) {
+    Lock lock(frame.mu);
+    frame.caught.emplace();
+    while (!frame.caught_elsewhere) frame.caught->wait(lock);
+    frame.stage = Frame::Stage::kCaught;
+  }
+  if (frame.stage == Frame::Stage::kCaught) {
+    frame.stage = Frame::Stage::kArrived;
+    OnArrived();
+  }
+  innermost_ = outer;
+
+  if (frame.stage != Frame::Stage::kPassedUp) return false;
+  InSet<SetsInterceptionDone>(ops) = true;
+  if (frame.api == Api::kQueue) return set.FinalizeResult(tag, ok);
+  auto* const functor =
+      static_cast<::grpc_completion_queue_functor*>(callers_tag);
+  functor->functor_run(functor, *ok);
+  return false;
+}
+
+[[gnu::hot]] bool Tap::Catch(Ops& ops) {
+  Frame* const frame = innermost_;
+  if (frame == nullptr || frame->ops != &ops ||
+      frame->stage != Frame::Stage::kInUpPass) {
+    return false;
+  }
+  frame->stage = Frame::Stage::kCaught;
+  return true;
+}
+
+bool Tap::CatchFromAnotherThread() {
+  if (api() != Api::kBlocking) return false;
+  Frame& frame = *blocked_frame_;
+  Lock lock(frame.mu);
+  frame.caught_elsewhere = true;
+  if (frame.caught) frame.caught->notify_one();
+  return true;
+}
+
+[[gnu::hot]] void Tap::PassUp(Ops& ops) {
+  Frame* const frame = innermost_;
+  if (frame == nullptr || frame->ops != &ops || frame->api == Api::kBlocking ||
+      frame->stage != Frame::Stage::kArrived) {
+    return ops.Proceed();
+  }
+  frame->stage = Frame::Stage::kPassedUp;
+}
+
+struct Drain::Parts {
+  gi::Call call;
+  gi::MetadataMap headers;
+  StatusSet status_batch;
+  grpc::Status status;
+};
+
+Drain::Drain(Ops& ops, Api api, std::function<void()> on_read)
+    : CoreTag(api),
+      on_read_(std::move(on_read)),
+      parts_(std::make_unique<Parts>()) {
+  parts_->call = CallOf(ops);
+}
+
+Drain::~Drain() = default;
+
+void Drain::Read() { StartRead(1); }
+
+void Drain::ReadWithHeaders() { StartRead(2); }
+
+void Drain::StartRead(size_t operations) {
+  std::array<grpc_op, 2> ops = {ReceiveInto(message_)};
+  ops[1].op = GRPC_OP_RECV_INITIAL_METADATA;
+  ops[1].data.recv_initial_metadata.recv_initial_metadata =
+      parts_->headers.arr();
+  const bool blocks = api() == Api::kBlocking;
+  grpc_call_start_batch(parts_->call.call(), ops.data(), operations, tag(),
+                        nullptr);
+  if (blocks) Pluck(*parts_->call.cq());
+}
+
+// It returns false, so the caller never sees this tag.
+bool Drain::FinalizeResult(void** /*tag*/, bool* /*ok*/) {
+  if (api() != Api::kBlocking) on_read_();
+  return false;
+}
+
+const std::multimap<grpc::string_ref, grpc::string_ref>& Drain::headers() {
+  return *parts_->headers.map();
+}
+
+void Drain::AskForStatus() {
+  gi::Call& call = parts_->call;
+  parts_->status_batch.ClientRecvStatus(
+      call.client_rpc_info()->client_context(), &parts_->status);
+  parts_->status_batch.FillOps(&call);
+}
+
+bool Drain::IsStatusBatch(Ops& ops) const {
+  return &SetOf(ops) == &parts_->status_batch;
+}
+
+void Drain::EndStatusBatch() {
+  Get<StatusSetsInterceptionDone>(parts_->status_batch) = true;
+  void* unused_tag = nullptr;
+  bool unused_ok = false;
+  parts_->status_batch.FinalizeResult(&unused_tag, &unused_ok);
+}
+
+// ---- Contexts ----
+
+[[gnu::hot]] Metadata& MetadataOf(Context& context) {
+  return Get<ContextsMetadata>(context);
+}
+
+bool HasParent(Context& context) { return Get<Parent>(context) != nullptr; }
+
+// It must not take the context's mutex. TryCancel holds that while it enters
+// other interceptors, whose locks this thread may hold. Either call is safe for
+// TryCancel to find.
 CoreCall AdoptCoreCall(Context& context, grpc_call* call) {
-  // TryCancel reads the call under this lock.
-  grpc::internal::MutexLock lock(&Get<ContextMutex>(context));
   grpc_call*& current = Get<ContextsCore>(context);
   if (current == call) return nullptr;
-  return CoreCall(std::exchange(current, Share(call).release()));
+  return CoreCall(
+      __atomic_exchange_n(&current, Share(call).release(), __ATOMIC_SEQ_CST));
 }
 
 void ForgetAuthContext(Context& context) { Get<AuthContext>(context).reset(); }
@@ -176,19 +566,105 @@ void SetDebugError(Context& context, const std::string& text) {
   Get<DebugError>(context) = text;
 }
 
+void ReleaseChannel(Context& context) { Get<ContextsChannel>(context).reset(); }
+
+// A context has no slot for user data. Its reference to the channel is unused
+// until gRPC sets it, which is just after the interceptors are made.
+void PutScope(const Context& context,
+              const std::shared_ptr<ScopeState>& scope) {
+  auto& holder = const_cast<Context&>(context);
+  gi::MutexLock lock(&Get<ContextMutex>(holder));
+  if (holder.c_call() != nullptr) return;
+  Get<ContextsChannel>(holder) =
+      std::reinterpret_pointer_cast<grpc::Channel>(scope);
+}
+
+[[gnu::hot]] std::shared_ptr<ScopeState> TakeScope(Context& context) {
+  if (Get<ContextsChannel>(context) == nullptr || context.c_call() != nullptr) {
+    return nullptr;
+  }
+  return std::reinterpret_pointer_cast<ScopeState>(
+      std::exchange(Get<ContextsChannel>(context), nullptr));
+}
+
+#ifdef GRPC_RETRY_HAS_TELEMETRY_LABEL
+
+namespace {
+
+// gRPC moves the label into the call's arena before any interceptor is made. An
+// arena begins with a table of such values, and this finds the label's place by
+// giving one to a call that goes nowhere.
+std::optional<size_t> FindLabelSlot() {
+  grpc::CompletionQueue queue;
+  grpc_channel* const channel =
+      grpc_lame_client_channel_create("", GRPC_STATUS_UNAVAILABLE, "unused");
+  grpc_call* const call = grpc_channel_create_call(
+      channel, nullptr, 0, queue.cq(), grpc_empty_slice(), nullptr,
+      gpr_inf_future(GPR_CLOCK_MONOTONIC), nullptr);
+  grpc_core::Arena* const arena = grpc_call_get_arena(call);
+  using Words = std::array<const grpc::TelemetryLabel*, 48>;
+  Words before;
+  Words after;
+  std::memcpy(before.data(), arena, sizeof(Words));
+  auto* const label = new grpc::TelemetryLabel{std::string(100, 'x')};
+  const char* const text = label->value.data();
+  grpc::impl::CallContextType<grpc::TelemetryLabel>::Propagate(label, arena);
+  std::memcpy(after.data(), arena, sizeof(Words));
+  std::optional<size_t> slot;
+  for (size_t i = 0; i < after.size(); ++i) {
+    if (before[i] == nullptr && after[i] != nullptr &&
+        after[i]->value.data() == text) {
+      slot = i;
+    }
+  }
+  grpc_call_unref(call);
+  grpc_channel_destroy(channel);
+  return slot;
+}
+
+void SetTelemetryLabel(Context& context, const std::string& value) {
+  context.SetContext(grpc::TelemetryLabel{value});
+}
+
+}  // namespace
+
+std::optional<std::string> TelemetryLabelOf(grpc_call* call) {
+  static const std::optional<size_t> slot = FindLabelSlot();
+  if (!slot) return std::nullopt;
+  const grpc::TelemetryLabel* const label =
+      reinterpret_cast<grpc::TelemetryLabel**>(
+          grpc_call_get_arena(call))[*slot];
+  if (label == nullptr) return std::nullopt;
+  return label->value;
+}
+
+#else
+
+namespace {
+void SetTelemetryLabel(Context& /*context*/, const std::string& /*value*/) {}
+}  // namespace
+
+std::optional<std::string> TelemetryLabelOf(grpc_call* /*call*/) {
+  return std::nullopt;
+}
+
+#endif
+
 ContextSettings::ContextSettings(Context& context)
     : authority_(Get<Authority>(context)),
       compression_(context.compression_algorithm()),
       census_(context.census_context()),
       parent_(Get<Parent>(context)),
       propagation_(Get<Propagation>(context)),
-      child_(has_parent() ? Share(context.c_call()) : nullptr) {
+      child_(has_parent() ? Share(context.c_call()) : nullptr),
+      telemetry_label_(TelemetryLabelOf(context.c_call())) {
   if (Get<WaitForReadySet>(context)) {
     wait_for_ready_ = Get<WaitForReady>(context);
   }
 }
 
 void ContextSettings::ApplyTo(Context& context) const {
+  MetadataOf(context).clear();
   context.set_authority(authority_);
   if (wait_for_ready_) context.set_wait_for_ready(*wait_for_ready_);
   // The setter would add a header that the caller's metadata already has.
@@ -196,63 +672,86 @@ void ContextSettings::ApplyTo(Context& context) const {
   context.set_census_context(census_);
   Get<Parent>(context) = parent_;
   Get<Propagation>(context) = propagation_;
+  if (telemetry_label_) SetTelemetryLabel(context, *telemetry_label_);
 }
 
-bool HasParent(Context& context) { return Get<Parent>(context) != nullptr; }
+// ---- Calls and channels ----
 
-// A context has no slot for user data. Its reference to the channel is unused
-// until gRPC sets it, which is just after the interceptors are made.
-void PutScope(const Context& context,
-              const std::shared_ptr<ScopeState>& scope) {
-  auto& holder = const_cast<Context&>(context);
-  grpc::internal::MutexLock lock(&Get<ContextMutex>(holder));
-  if (holder.c_call() != nullptr) return;
-  Get<ContextsChannel>(holder) =
-      std::reinterpret_pointer_cast<grpc::Channel>(scope);
-}
-
-[[gnu::hot]] std::shared_ptr<ScopeState> TakeScope(Context& context) {
-  // gRPC aborts on a context that is used twice, and says why.
-  if (context.c_call() != nullptr) return nullptr;
-  return std::reinterpret_pointer_cast<ScopeState>(
-      std::exchange(Get<ContextsChannel>(context), nullptr));
-}
-
-void ReleaseChannel(Context& context) { Get<ContextsChannel>(context).reset(); }
+namespace {
 
 // Only a batch can make an InterceptedChannel.
-BareCalls::BareCalls(RpcInfo& info, absl::string_view method)
-    : method_(method) {
-  grpc::internal::Call call;
+std::shared_ptr<grpc::ChannelInterface> PastAllInterceptors(RpcInfo& info) {
+  gi::Call call;
   Get<CallsInfo>(call) = &info;
   BatchImpl batch;
   batch.SetCall(&call);
-  channel_ = batch.GetInterceptedChannel();
-  Get<Position>(static_cast<InterceptedChannel&>(*channel_)) =
-      kPastAllInterceptors;
+  std::shared_ptr<grpc::ChannelInterface> channel =
+      batch.GetInterceptedChannel();
+  Get<Position>(static_cast<gi::InterceptedChannel&>(*channel)) =
+      std::numeric_limits<size_t>::max();
+  return channel;
 }
 
+// gRPC's metrics name only a registered method, and a channel keeps every one
+// for good. An interceptor is not told whether its call's method is registered,
+// so this registers those that are compiled into the program.
+gi::RpcMethod MethodLike(
+    const RpcInfo& info, const std::string& name,
+    const std::optional<std::string>& suffix_for_stats,
+    const std::shared_ptr<grpc::ChannelInterface>& channel) {
+  const auto type = static_cast<gi::RpcMethod::RpcType>(info.type());
+  const char* const suffix =
+      suffix_for_stats ? suffix_for_stats->c_str() : nullptr;
+  std::string full_name(absl::StripPrefix(name, "/"));
+  const size_t slash = full_name.rfind('/');
+  if (slash != std::string::npos) {
+    full_name[slash] = '.';
+    if (google::protobuf::DescriptorPool::generated_pool()->FindMethodByName(
+            full_name) != nullptr) {
+      return {name.c_str(), suffix, type, channel};
+    }
+  }
+  return {name.c_str(), suffix, type};
+}
+
+}  // namespace
+
+BareCalls::BareCalls(RpcInfo& info, absl::string_view method)
+    : channel_(PastAllInterceptors(info)),
+      name_(method),
+      suffix_for_stats_(
+          info.suffix_for_stats() != nullptr
+              ? std::optional<std::string>(info.suffix_for_stats())
+              : std::nullopt),
+      method_(MethodLike(info, name_, suffix_for_stats_, channel_)) {}
+
 std::unique_ptr<grpc::GenericClientAsyncResponseReader> BareCalls::PrepareUnary(
-    Context& context, const grpc::ByteBuffer& request,
+    Context& context, const ByteBuffer& request,
     grpc::CompletionQueue* queue) const {
-  return grpc::GenericStub(channel_).PrepareUnaryCall(&context, method_,
-                                                      request, queue);
+  return std::unique_ptr<grpc::GenericClientAsyncResponseReader>(
+      gi::ClientAsyncResponseReaderHelper::Create<ByteBuffer>(
+          channel_.get(), queue, method_, &context, request));
 }
 
 std::unique_ptr<grpc::GenericClientAsyncReaderWriter> BareCalls::PrepareStream(
     Context& context, grpc::CompletionQueue* queue) const {
-  return grpc::GenericStub(channel_).PrepareCall(&context, method_, queue);
+  return std::unique_ptr<grpc::GenericClientAsyncReaderWriter>(
+      gi::ClientAsyncReaderWriterFactory<ByteBuffer, ByteBuffer>::Create(
+          channel_.get(), queue, method_, &context, /*start=*/false, nullptr));
 }
 
 CoreCall BareCalls::MoveBatch(Ops& ops, Context& settings) const {
-  grpc::internal::Call& call = *Get<BatchCall>(Impl(ops));
-  const grpc::internal::RpcMethod unary(method_.c_str(),
-                                        grpc::internal::RpcMethod::NORMAL_RPC);
+  gi::Call& call = CallOf(ops);
   grpc_call* const fresh =
-      (*channel_.*MemberFor(CreateCall{}))(unary, &settings, call.cq()).call();
+      (*channel_.*MemberFor(CreateCall{}))(method_, &settings, call.cq())
+          .call();
   // The batch holds a reference to whichever call it is on.
   grpc_call_unref(std::exchange(Get<CallsCore>(call), Share(fresh).release()));
   return Share(fresh);
+}
+
+bool IsTrailersOnly(grpc_call* call) {
+  return grpc::ClientUnaryReactor().InternalTrailersOnly(call);
 }
 
 // Only a channel that connects has a balancer, and so a name to give for it.
@@ -266,24 +765,43 @@ bool CanConnect(grpc::Channel& channel) {
   return named;
 }
 
-absl::InlinedVector<Factory*, 4> FactoriesAfter(const Factory& factory,
-                                                grpc::Channel& channel) {
-  absl::InlinedVector<Factory*, 4> later;
-  for (const auto& each : Get<Factories>(channel)) {
-    each.get() == &factory ? later.clear() : later.push_back(each.get());
-  }
-  if (Factory* global = grpc::internal::g_global_client_interceptor_factory) {
-    later.push_back(global);
-  }
-  return later;
-}
+// ---- The chain of interceptors ----
 
 RpcInfo& RpcInfoOf(Context& context) { return Get<ContextsInfo>(context); }
 
-Interceptors& InterceptorsOf(RpcInfo& info) { return Get<Chain>(info); }
+[[gnu::hot]] Interceptors& InterceptorsOf(RpcInfo& info) {
+  return Get<Chain>(info);
+}
 
-bool IsTrailersOnly(grpc_call* call) {
-  return grpc::ClientUnaryReactor().InternalTrailersOnly(call);
+void EditChain(Ops& ops, const std::function<void(Interceptors&)>& edit) {
+  RpcInfo& info = *CallOf(ops).client_rpc_info();
+  std::optional<gi::MutexLock> lock;
+  if (PlaceOf(ops) == 0)
+    lock.emplace(&Get<ContextMutex>(*info.client_context()));
+  edit(Get<Chain>(info));
+}
+
+bool IsHijacked(RpcInfo& info) { return Get<ChainHijacked>(info); }
+
+// It compares their pointers to virtual tables, as a user's code may lack RTTI.
+bool HaveSameClass(const Interceptor& one, const Interceptor& other) {
+  static_assert(sizeof(Interceptor) == sizeof(void*));
+  return std::memcmp(static_cast<const void*>(&one),
+                     static_cast<const void*>(&other), sizeof(void*)) == 0;
+}
+
+[[gnu::hot]] const Factory* GlobalFactory() {
+  return gi::g_global_client_interceptor_factory;
+}
+
+absl::InlinedVector<Factory*, 4> FactoriesAfter(const Factory& factory,
+                                                grpc::Channel& channel) {
+  absl::InlinedVector<Factory*, 4> later;
+  if (&factory == GlobalFactory()) return later;
+  for (const auto& each : Get<Factories>(channel)) {
+    each.get() == &factory ? later.clear() : later.push_back(each.get());
+  }
+  return later;
 }
 
 }  // namespace grpc_retry::internal

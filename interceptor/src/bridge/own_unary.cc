@@ -1,55 +1,61 @@
 #include "interceptor/src/bridge/own_unary.h"
 
-#include <utility>
-
-#include "interceptor/src/transport/parent_watch.h"
-
 namespace grpc_retry::internal {
 
-[[gnu::hot]] void OwnUnary::Start(Ops& ops, Request&& request,
-                                  Instant deadline) {
+[[gnu::hot]] Message OwnUnary::Prepare(Ops& ops, TypedForm typed_form) {
   ops_ = &ops;
-  slot_ = ReceiveSlot(ops);
+  messages_ = MessageOps(ops);
   sent_typed_message_ = ops.GetSendMessage() != nullptr;
-  request.message = {*ops.GetSerializedSendMessage(), {}};
-  scheduler_.RunAndWait(
-      [&] { call_.StartOwn(std::move(request), *this, deadline); });
-  ops.Proceed();
+  return *WriteOf(ops, typed_form).message;
+}
+
+[[gnu::hot]] void OwnUnary::Send() {
+  mode_ == Mode::kUpPass ? ops_->Proceed() : Tap::Send(*ops_);
 }
 
 [[gnu::hot]] void OwnUnary::OnUp(Ops& ops) {
-  // Serializing the request hid this hook.
+  // Serializing the request clears its typed form, and gRPC then skips this
+  // hook. Earlier interceptors still have to get it.
   if (sent_typed_message_) ShowHook(ops, Hook::POST_SEND_MESSAGE);
-  if (!turned_around_) return scheduler_.Run([this] { End(); });
-  // gRPC shows these only once, and did so for the first attempt.
-  ShowHook(ops, Hook::POST_RECV_INITIAL_METADATA);
-  ShowHook(ops, Hook::POST_RECV_STATUS);
-  ops.Proceed();
+  if (turned_around_) {
+    // gRPC shows these only once, and did so for the first attempt.
+    ShowHook(ops, Hook::POST_RECV_INITIAL_METADATA);
+    ShowHook(ops, Hook::POST_RECV_STATUS);
+    ops.Proceed();
+  } else if (mode_ == Mode::kUpPass) {
+    OnArrived();
+  } else if (!Catch(ops) && !CatchFromAnotherThread()) {
+    scheduler_.RunOnLoop([this] { End(); });
+  }
+}
+
+[[gnu::hot]] Tap::Next OwnUnary::OnCompleted(bool /*ok*/) {
+  grpc::ByteBuffer& reply = messages_.received();
+  if (mode_ == Mode::kTapAndAsk && reply.Valid()) {
+    scheduler_.RunAndWait([&] {
+      if (!call_.AcceptOwnMessage(reply)) reply.Clear();
+    });
+  }
+  return Next::kUpPass;
+}
+
+[[gnu::hot]] void OwnUnary::OnArrived() {
+  scheduler_.Run([this] { End(); });
 }
 
 [[gnu::hot]] void OwnUnary::End() {
-  static const Trailers& none = *new Trailers;
   Ops& ops = *ops_;
   // A message cannot be taken back out of the caller's reply.
   if (ops.GetRecvMessage() != nullptr) call_.AcceptOwnMessage({});
-  grpc::Status& status = *ops.GetRecvStatus();
-  const AttemptResult result{
-      status, status.ok() ? none : context_.GetServerTrailingMetadata(),
-      !status.ok() && HasParent(context_) && EndedWithParent(context_, status)};
-  if (call_.OnOwnEnd(result) == Call::Answerer::kOwnAttempt) return;
-
+  if (call_.OnOwnEnd(ResultOf(*ops.GetRecvStatus())) ==
+      Call::Answerer::kOwnAttempt) {
+    return;
+  }
   turned_around_ = true;
-  TurnAround(ops, slot_);
+  messages_.TurnAround(ops);
   ops.Hijack();
   call_.Receive({&ops, /*wants_headers=*/true, /*wants_message=*/true,
                  /*wants_status=*/true});
-}
-
-void OwnUnary::Cancel() { grpc_call_cancel(context_.c_call(), nullptr); }
-
-void OwnUnary::Expire() {
-  grpc_call_cancel_with_status(context_.c_call(), GRPC_STATUS_DEADLINE_EXCEEDED,
-                               "Deadline Exceeded", nullptr);
 }
 
 }  // namespace grpc_retry::internal

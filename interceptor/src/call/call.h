@@ -41,6 +41,7 @@ class Call final : public Attempt::Listener {
 
   State state() const { return state_; }
   CallKind kind() const { return kind_; }
+  bool has_failed() const { return stop_reason_ != StopReason::kSucceeded; }
   // Before kDone.
   const RetryState& retry_state() const { return *retry_; }
 

@@ -29,10 +29,17 @@ void CallScheduler::Post(Task event) {
   if (!busy_ && loop_ != nullptr) HandToLoop();
 }
 
+void CallScheduler::RunOnLoop(Task event) {
+  Run([this, event = std::move(event)] {
+    Attach();
+    Post(event);
+  });
+}
+
 absl::BitGenRef CallScheduler::random() { return ThreadRandom(); }
 
 bool CallScheduler::Attach() {
-  if (loop_ != nullptr) return true;
+  if (loop_ != nullptr || detached_) return !detached_;
   EventLoop* const loop = AttachToLoop(channel_, depth_);
   if (loop == nullptr) return false;
   self_ = shared_from_this();
@@ -42,6 +49,7 @@ bool CallScheduler::Attach() {
 }
 
 [[gnu::hot]] void CallScheduler::Detach() {
+  detached_ = true;
   EventLoop* const loop = loop_;
   if (loop == nullptr) return;
   {

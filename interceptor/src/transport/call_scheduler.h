@@ -24,7 +24,7 @@ class CallScheduler : public Scheduler,
   explicit CallScheduler(ChannelId channel)
       : channel_(channel), depth_(EventLoop::ThreadDepth()) {}
 
-  // These three are thread-safe. Run never waits.
+  // These four are thread-safe. Run never waits.
   template <typename Event>
   void Run(Event&& event) {
     if (!RunIfIdle(event)) Enqueue(std::forward<Event>(event));
@@ -43,6 +43,9 @@ class CallScheduler : public Scheduler,
   // Never runs `event` here, so it is safe under any lock. While the call has
   // no loop, the event waits for the next one.
   void Post(Task event);
+  // Runs `event` on the call's loop, for a thread that may be inside another
+  // interceptor. If the call is over, or no thread can start, this is Run.
+  void RunOnLoop(Task event);
 
   Instant Now() final { return Instant::Now(); }
   absl::BitGenRef random() final;
@@ -85,6 +88,7 @@ class CallScheduler : public Scheduler,
   std::vector<Task> queued_ ABSL_GUARDED_BY(mu_);
   // Only an event changes this, under mu_, so an event reads it with no lock.
   EventLoop* loop_ = nullptr;
+  bool detached_ = false;                // For good.
   std::shared_ptr<CallScheduler> self_;  // While attached.
 };
 

@@ -1,0 +1,22 @@
+#include "interceptor/src/bridge/own_call.h"
+
+#include "interceptor/src/transport/parent_watch.h"
+
+namespace grpc_retry::internal {
+
+void OwnCall::Cancel() { grpc_call_cancel(core(), nullptr); }
+
+void OwnCall::Expire() {
+  grpc_call_cancel_with_status(core(), GRPC_STATUS_DEADLINE_EXCEEDED,
+                               "Deadline Exceeded", nullptr);
+}
+
+// Asking for the trailers builds their map, which a success has no use for.
+[[gnu::hot]] AttemptResult OwnCall::ResultOf(grpc::Status& status) const {
+  static const Trailers& none = *new Trailers;
+  if (status.ok()) return {status, none};
+  return {status, context().GetServerTrailingMetadata(),
+          HasParent(context()) && EndedWithParent(context(), status)};
+}
+
+}  // namespace grpc_retry::internal

@@ -1,0 +1,47 @@
+#ifndef GRPC_RETRY_SRC_BRIDGE_OWN_CALL_H_
+#define GRPC_RETRY_SRC_BRIDGE_OWN_CALL_H_
+
+#include "interceptor/src/bridge/context_caller.h"
+#include "interceptor/src/bridge/grpc_internals.h"
+#include "interceptor/src/call/call.h"
+#include "interceptor/src/transport/call_scheduler.h"
+
+namespace grpc_retry::internal {
+
+// A first attempt that is the caller's own call: its batches go to the server
+// as on a bare channel. This is what the two kinds of them share.
+class OwnCall : public OwnAttempt {
+ public:
+  struct Parts {
+    Call& call;
+    CallScheduler& scheduler;
+    ContextCaller& caller;
+    RpcInfo& info;
+  };
+
+  void Cancel() final;
+  void Expire() final;
+
+ protected:
+  explicit OwnCall(const Parts& parts)
+      : call_(parts.call),
+        scheduler_(parts.scheduler),
+        caller_(parts.caller),
+        info_(parts.info) {}
+
+  grpc::ClientContext& context() const { return *info_.client_context(); }
+  AttemptResult ResultOf(grpc::Status& status) const;
+
+  Call& call_;
+  CallScheduler& scheduler_;
+  ContextCaller& caller_;
+  RpcInfo& info_;
+
+ private:
+  // The core call, whenever the attempt can be cancelled.
+  virtual grpc_call* core() const = 0;
+};
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_BRIDGE_OWN_CALL_H_
