@@ -1,10 +1,12 @@
 #include "benchmarks/contenders.h"
 
+#include <optional>
 #include <vector>
 
 #include "absl/strings/str_format.h"
 #include "grpc_retry/grpc_retry.h"
 #include "grpcpp/grpcpp.h"
+#include "tests/support/echo.pb.h"
 #include "tests/support/process.h"
 
 namespace grpc_retry::bench {
@@ -26,6 +28,67 @@ class IdleFactory final
   }
 };
 
+Options OptionsFor(const std::string& config, Feature feature) {
+  Options options = ParseConfig(config).value();
+  Rule rule(MaxTries(Constant(absl::Milliseconds(2)), 5));
+  switch (feature) {
+    case Feature::kPlain:
+    case Feature::kTimeout:
+      break;
+    case Feature::kHedging:
+      return Hedged({2, absl::Seconds(60), std::nullopt});
+    case Feature::kAttemptTimeout:
+      rule.attempt_timeout = absl::Seconds(60);
+      return rule;
+    case Feature::kResumeHook:
+      rule.resume = Resume<echo::Note, echo::Note>(
+          [](const echo::Note& /*message*/, echo::Note& next) {
+            next.set_number(next.number() - 1);
+            return Verdict::kDeliver;
+          });
+      return rule;
+    case Feature::kEarlyCommit:
+      options.SetReplayLimits(1, 64 << 20);
+      break;
+  }
+  return options;
+}
+
+std::shared_ptr<grpc::Channel> MakeChannel(const std::string& contender,
+                                           const std::string& address,
+                                           const std::string& config,
+                                           Feature feature) {
+  const auto credentials = grpc::InsecureChannelCredentials();
+  grpc::ChannelArguments arguments;
+  if (contender == "built-in" && feature == Feature::kEarlyCommit) {
+    arguments.SetInt(GRPC_ARG_PER_RPC_RETRY_BUFFER_SIZE, 1);
+  }
+  if (contender == "built-in") arguments.SetServiceConfigJSON(config);
+  if (contender == "built-in" || contender == "bare") {
+    return grpc::CreateCustomChannel(address, credentials, arguments);
+  }
+  if (contender == "idle") {
+    std::vector<
+        std::unique_ptr<experimental::ClientInterceptorFactoryInterface>>
+        factories;
+    factories.push_back(std::make_unique<IdleFactory>());
+    return experimental::CreateCustomChannelWithInterceptors(
+        address, credentials, arguments, std::move(factories));
+  }
+  Options options = OptionsFor(config, feature);
+  if (contender == "ours-lean") {
+    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  } else if (contender == "ours-watched") {
+    options.SetBudget(Budget::Ratio(0.1, 10))
+        .AddObserver(std::make_shared<Counters>());
+  } else if (contender == "preset") {
+    options = RecommendedOptions();
+  } else {
+    test::Require(contender == "ours", "knowing the contender " + contender);
+  }
+  return CreateChannel(address, credentials, options, arguments);
+}
+
 }  // namespace
 
 std::string ServiceConfig(const std::string& first_delay,
@@ -41,32 +104,16 @@ std::string ServiceConfig(const std::string& first_delay,
 std::shared_ptr<grpc::Channel> Connect(const std::string& contender,
                                        const std::string& address,
                                        const std::string& config) {
-  const auto credentials = grpc::InsecureChannelCredentials();
-  grpc::ChannelArguments arguments;
-  if (contender == "built-in") arguments.SetServiceConfigJSON(config);
-  if (contender == "built-in" || contender == "bare") {
-    return grpc::CreateCustomChannel(address, credentials, arguments);
-  }
-  if (contender == "idle") {
-    std::vector<
-        std::unique_ptr<experimental::ClientInterceptorFactoryInterface>>
-        factories;
-    factories.push_back(std::make_unique<IdleFactory>());
-    return experimental::CreateCustomChannelWithInterceptors(
-        address, credentials, arguments, std::move(factories));
-  }
-  Options options = ParseConfig(config).value();
-  if (contender == "ours-lean") {
-    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  } else if (contender == "ours-watched") {
-    options.SetBudget(Budget::Ratio(0.1, 10))
-        .AddObserver(std::make_shared<Counters>());
-  } else if (contender == "preset") {
-    options = RecommendedOptions();
-  } else {
-    test::Require(contender == "ours", "knowing the contender " + contender);
-  }
-  return CreateChannel(address, credentials, options, arguments);
+  return MakeChannel(contender, address, config, Feature::kPlain);
+}
+
+std::shared_ptr<grpc::Channel> Connect(const std::string& contender,
+                                       const std::string& address,
+                                       Feature feature) {
+  const std::string more =
+      feature == Feature::kTimeout ? R"("timeout": "60s",)" : "";
+  return MakeChannel(contender, address,
+                     ServiceConfig("0.002s", "0.002s", more), feature);
 }
 
 }  // namespace grpc_retry::bench

@@ -40,6 +40,22 @@ std::shared_ptr<grpc::Channel> Connect(const std::string& contender,
                                        const std::string& address,
                                        const std::string& config);
 
+// What a channel has on top of plain retry. No timer is short enough to fire.
+// Built-in retry has no hedging, attempt timeout or hook, and stays plain.
+enum class Feature {
+  kPlain,
+  kTimeout,  // Of 60 s, in the config.
+  kHedging,
+  kAttemptTimeout,
+  kResumeHook,
+  kEarlyCommit,  // A stream's first write overflows the replay buffer.
+};
+
+// The same contenders, with 2 ms between attempts.
+std::shared_ptr<grpc::Channel> Connect(const std::string& contender,
+                                       const std::string& address,
+                                       Feature feature);
+
 }  // namespace grpc_retry::bench
 
 #endif  // GRPC_RETRY_BENCHMARKS_CONTENDERS_H_
