@@ -10,8 +10,7 @@ grpc_retry_configure(contenders)
 target_link_libraries(contenders PUBLIC absl::str_format echo grpc_retry process)
 
 grpc_retry_program(server server.cc LINK absl::time echo)
-grpc_retry_program(calls_benchmark calls_benchmark.cc
-                   LINK benchmark::benchmark contenders)
+grpc_retry_program(calls_benchmark calls_benchmark.cc cases.cc LINK contenders)
 grpc_retry_program(core_benchmark core_benchmark.cc
                    LINK benchmark::benchmark grpc_retry process)
 grpc_retry_program(policy_data policy_data.cc LINK contention)

@@ -1,116 +1,91 @@
-// What calls cost one contender. compare.py runs the contenders in turn.
+// Runs rounds of calls for one contender, as compare.py asks for them.
 //
-//   calls_benchmark CONTENDER ADDRESS [--benchmark_filter=REGEX]
+//   calls_benchmark                    prints "CASE UNITS_PER_STEP LEAST_STEPS"
+//   calls_benchmark CONTENDER ADDRESS  reads "CASE STEPS", prints "WALL CPU"
 //
-// Each case does a fixed amount of work, so that every contender does the same.
-#include <array>
-#include <functional>
-#include <map>
-#include <mutex>
+// Times are in nanoseconds. The CPU time is all that the process has used since
+// its previous report, so work that is put off is still counted. A case's first
+// round also connects, and is only good as a warm-up.
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <cstdlib>
+#include <ctime>
+#include <iostream>
 #include <string>
+#include <thread>
+#include <utility>
+#include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "benchmark/benchmark.h"
+#include "benchmarks/cases.h"
 #include "benchmarks/contenders.h"
-#include "benchmarks/drivers.h"
 #include "tests/support/process.h"
+
+// instructions.py has Callgrind write its counts when this function is entered.
+extern "C" [[gnu::noinline]] void FlushReport() { std::cout.flush(); }
 
 namespace grpc_retry::bench {
 namespace {
 
-using Channel = std::shared_ptr<grpc::Channel>;
-using Connector = std::function<Channel(const std::string& config_entry)>;
-
-constexpr std::array kApiNames = {"blocking", "queue", "callback", "generic"};
-constexpr std::array kKindNames = {"download", "upload", "chat"};
-
-echo::Note MakeNote(int bytes, int64_t number) {
-  echo::Note note;
-  note.set_text(std::string(bytes, 'x'));
-  note.set_number(number);
-  return note;
+int64_t Nanoseconds(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-// `work` does `count` calls or messages on each thread. A fifth as much comes
-// first, untimed.
-auto* Add(const std::string& name, const std::function<Channel()>& connect,
-          int count, const std::function<void(const Channel&, int)>& work) {
-  const auto run = [=](benchmark::State& state) {
-    const Channel channel = connect();
-    work(channel, count / 5);
-    while (state.KeepRunningBatch(count)) work(channel, count);
-  };
-  return benchmark::RegisterBenchmark(name.c_str(), run)
-      ->Iterations(count)
-      ->MeasureProcessCPUTime()
-      ->UseRealTime()
-      ->Unit(benchmark::kMicrosecond);
+int64_t CpuOfOtherThreads() {
+  const int64_t own = Nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+  return Nanoseconds(CLOCK_PROCESS_CPUTIME_ID) - own;
 }
 
-void AddUnaries(const Connector& connect) {
-  const auto add = [&](const std::string& name, Api api, const echo::Note& note,
-                       int calls, const std::string& entry = "") {
-    return Add(
-        name, [=] { return connect(entry); }, calls,
-        [=](const Channel& channel, int count) {
-          RunUnaries(api, channel, note, count);
-        });
-  };
-  const echo::Note small = MakeNote(100, kEcho);
-  for (const Api api : {Api::kBlocking, Api::kQueue, Api::kCallback}) {
-    const std::string style = kApiNames[static_cast<int>(api)];
-    add("success/" + style + "/100B", api, small, 1000);
-    add("success/" + style + "/1MB", api, MakeNote(1 << 20, kEcho), 50);
-    add("timeout/" + style, api, small, 1000, R"("timeout": "60s",)");
-    add("fail-twice/" + style, api, MakeNote(100, kFailTwiceInThree), 80);
+// Lets other threads finish a round's work, so that the work does not slow the
+// next contender's round.
+void AwaitQuiet() {
+  constexpr int64_t kQuietNanoseconds = 20'000;
+  for (int naps = 0; naps < 40; ++naps) {
+    const int64_t before = CpuOfOtherThreads();
+    std::this_thread::sleep_for(std::chrono::microseconds(300));
+    if (CpuOfOtherThreads() - before < kQuietNanoseconds) return;
   }
-  add("throughput/blocking", Api::kBlocking, small, 500)->Threads(8);
 }
 
-void AddStreams(const Connector& connect, Kind kind, Api api) {
-  for (const int bytes : {100, 64 << 10}) {
-    for (const int streams : {1, 100}) {
-      const int small = kind == Kind::kChat && streams == 1 ? 3000 : 20000;
-      Add(
-          absl::StrCat("stream/", kKindNames[static_cast<int>(kind)], "/",
-                       kApiNames[static_cast<int>(api)], "/",
-                       bytes == 100 ? "100B" : "64KB", "/x", streams),
-          [=] { return connect(""); },
-          bytes == 100          ? small
-          : kind == Kind::kChat ? 1000
-                                : 3000,
-          [=](const Channel& channel, int count) {
-            RunStreams(kind, api, channel, MakeNote(bytes, count / streams),
-                       streams);
-          });
+void ListCases() {
+  for (const Case& one : AllCases()) {
+    std::cout << one.name << " " << one.units_per_step << " " << one.least_steps
+              << "\n";
+  }
+}
+
+[[noreturn]] void RunRounds(const std::string& contender,
+                            const std::string& address) {
+  const std::vector<Case> cases = AllCases();
+  auto current = cases.end();
+  std::shared_ptr<grpc::Channel> channel;
+  int64_t reported_cpu = 0;
+  std::string name;
+  for (int steps = 0; std::cin >> name >> steps;) {
+    if (current == cases.end() || current->name != name) {
+      current = std::find_if(cases.begin(), cases.end(),
+                             [&](const Case& one) { return one.name == name; });
+      test::Require(current != cases.end(), "knowing the case " + name);
+      channel = Connect(contender, address, current->feature);
     }
+    const int64_t start = Nanoseconds(CLOCK_MONOTONIC);
+    current->run(channel, steps);
+    const int64_t wall = Nanoseconds(CLOCK_MONOTONIC) - start;
+    AwaitQuiet();
+    const int64_t cpu = Nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
+    std::cout << wall << " " << cpu - std::exchange(reported_cpu, cpu) << "\n";
+    FlushReport();
   }
+  std::_Exit(0);  // Shutting gRPC down can take longer than the rounds did.
 }
 
 }  // namespace
 }  // namespace grpc_retry::bench
 
 int main(int argc, char** argv) {
-  using namespace grpc_retry::bench;
-  benchmark::Initialize(&argc, argv);
-  grpc_retry::test::Require(argc == 3, "calls_benchmark CONTENDER ADDRESS");
-  std::mutex mu;
-  std::map<std::string, Channel> channels;  // Threads share them, under mu.
-  const Connector connect = [&](const std::string& entry) {
-    const std::lock_guard lock(mu);
-    Channel& channel = channels[entry];
-    if (channel == nullptr) {
-      channel =
-          Connect(argv[1], argv[2], ServiceConfig("0.002s", "0.002s", entry));
-    }
-    return channel;
-  };
-  AddUnaries(connect);
-  for (const Kind kind : {Kind::kDownload, Kind::kUpload, Kind::kChat}) {
-    for (const Api api :
-         {Api::kBlocking, Api::kQueue, Api::kCallback, Api::kGeneric}) {
-      AddStreams(connect, kind, api);
-    }
-  }
-  benchmark::RunSpecifiedBenchmarks();
+  if (argc == 3) grpc_retry::bench::RunRounds(argv[1], argv[2]);
+  grpc_retry::test::Require(argc == 1, "calls_benchmark [CONTENDER ADDRESS]");
+  grpc_retry::bench::ListCases();
 }

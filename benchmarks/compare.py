@@ -1,83 +1,94 @@
-"""Runs the contenders in turn, each in its own process, and prints the ratios.
+"""Measures calls beside built-in retry, and prints the ratios. Lower is better.
 
-A ratio is the median, over the rounds, of a contender's cost divided by built-in
-retry's in the same round.
+A ratio of times is the median, over the rounds, of a contender's cost divided by
+built-in retry's in the same round. After it comes half of its 95% interval.
 """
 
 import argparse
-import json
 import os
 import pathlib
 import re
-import statistics
+from collections.abc import Callable
 from typing import NamedTuple
 
-import harness
+import instructions
+import tables
+import timing
+import worker
+from worker import BASELINE, Case, Lineup
 
 
 class Group(NamedTuple):
-    cases: str
-    measure: str
-    contenders: list[str]
-    rounds: int
+    prefix: str
+    cores: slice
+    rounds_per_pass: int
+    print_results: Callable[[tables.Results], None]
 
 
-UNARY = ["bare", "idle", "ours", "ours-lean"]
 GROUPS = [
-    Group("success.*100B", "cpu_time", UNARY, 81),
-    Group("success.*1MB", "cpu_time", UNARY, 81),
-    Group("timeout", "cpu_time", ["idle", "ours"], 31),
-    Group("fail-twice", "cpu_time", ["ours"], 15),
-    Group("throughput", "real_time", ["ours", "ours-watched", "preset"], 51),
-    Group("stream", "real_time", ["ours"], 5),
+    # On one core a call wakes no other, so it is at its cheapest and any overhead
+    # shows most.
+    Group("unary/", slice(1), 12, tables.print_unary),
+    Group("throughput/", slice(None), 10, tables.print_throughput),
+    Group("stream/", slice(None), 2, tables.print_streams),
 ]
+# The first pattern that matches a case gives its contenders.
+CONTENDERS = {
+    "unary/(100B|1MB)/": ["idle", "ours", "ours-lean"],
+    "unary/": ["ours", "ours-lean"],
+    "throughput/": ["idle", "ours", "ours-lean", "ours-watched", "preset"],
+    "stream/": ["ours"],
+}
+# Callgrind runs one thread at a time, so it says little about concurrent calls.
+COUNTED = "unary/|stream/.*/x1$"
 
 
-def compare(program: pathlib.Path, address: str, case: str, group: Group) -> None:
-    order = ["built-in", *group.contenders]
-    costs: dict[str, list[float]] = {contender: [] for contender in order}
-    for _ in range(group.rounds):
-        order.reverse()
-        for contender in order:
-            text = harness.output(
-                program,
-                contender,
-                address,
-                f"--benchmark_filter=^{case}/",
-                "--benchmark_format=json",
-            )
-            costs[contender].append(json.loads(text)["benchmarks"][0][group.measure])
-    base = costs["built-in"]
-    ratios = [
-        statistics.median(cost / other for cost, other in zip(costs[name], base))
-        for name in group.contenders
-    ]
-    harness.print_row(
-        [case, f"{statistics.median(base):.1f}", *(f"{r:.2f}" for r in ratios)]
-    )
+def contenders_of(case: Case) -> list[str]:
+    pattern = next(pattern for pattern in CONTENDERS if re.match(pattern, case.name))
+    return [BASELINE, *CONTENDERS[pattern]]
 
 
-def main() -> None:
+def only(lineup: Lineup, pattern: str) -> Lineup:
+    return {case: lineup[case] for case in lineup if re.match(pattern, case.name)}
+
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=pathlib.Path)
     parser.add_argument("pattern", nargs="?", default="", help="which cases to run")
-    arguments = parser.parse_args()
-    program = arguments.programs / "calls_benchmark"
-    listed = harness.output(program, "bare", "", "--benchmark_list_tests")
-    cases = [line.split("/iterations")[0] for line in listed.split()]
-    cases = [case for case in cases if re.search(arguments.pattern, case)]
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the rounds")
+    parser.add_argument(
+        "--measure", choices=["both", "times", "instructions"], default="both"
+    )
+    arguments = parser.parse_intermixed_args()
+    if arguments.scale <= 0:
+        parser.error(f"--scale is {arguments.scale}, and must be above 0")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    programs = arguments.programs
+    lineup = {
+        case: contenders_of(case)
+        for case in worker.list_cases(programs)
+        if re.search(arguments.pattern, case.name)
+    }
+    if not lineup:
+        raise SystemExit(f"No case matches {arguments.pattern}")
+    counts = {}
+    if arguments.measure != "times":
+        counts = instructions.measure(programs, only(lineup, COUNTED))
     cores = sorted(os.sched_getaffinity(0))
     for group in GROUPS:
-        chosen = [case for case in cases if re.match(group.cases, case)]
-        if not chosen:
-            continue
-        harness.print_header(group.measure, "built-in, µs", *group.contenders)
-        # On one core a call wakes no other, so it is at its cheapest and any
-        # overhead shows most.
-        os.sched_setaffinity(0, cores[:1] if group.measure == "cpu_time" else cores)
-        with harness.server(arguments.programs) as address:
-            for case in chosen:
-                compare(program, address, case, group)
+        chosen = only(lineup, group.prefix)
+        timings = {}
+        if chosen and arguments.measure != "instructions":
+            os.sched_setaffinity(0, cores[group.cores])
+            timings = timing.measure(
+                programs, chosen, group.rounds_per_pass, arguments.scale
+            )
+        group.print_results(tables.Results(chosen, timings, counts))
 
 
 if __name__ == "__main__":

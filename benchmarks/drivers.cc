@@ -6,6 +6,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/time/clock.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "tests/support/process.h"
 
@@ -214,6 +215,19 @@ class Reactor final
   std::future<grpc::Status> status_ = done_.get_future();
 };
 
+class UnaryReactor final : public grpc::ClientUnaryReactor {
+ public:
+  grpc::Status Await() { return status_.get(); }
+
+ private:
+  void OnDone(const grpc::Status& status) override {
+    std::promise<grpc::Status>(std::move(done_)).set_value(status);
+  }
+
+  std::promise<grpc::Status> done_;
+  std::future<grpc::Status> status_ = done_.get_future();
+};
+
 // Returns the tag, which may be null.
 Queued* NextEvent(grpc::CompletionQueue& queue, bool& ok) {
   void* tag = nullptr;  // gRPC's type for it.
@@ -231,7 +245,7 @@ void RunKind(Api api, const std::shared_ptr<grpc::Channel>& channel,
       thread = std::thread([&] { RunBlocking<kKind>(stub, note); });
     }
     for (std::thread& thread : threads) thread.join();
-  } else if (api == Api::kCallback) {
+  } else if (api == Api::kReactor) {
     std::list<Reactor<kKind>> reactors;
     for (int i = 0; i < streams; ++i) reactors.emplace_back(stub, note);
     for (Reactor<kKind>& reactor : reactors) reactor.Await();
@@ -255,11 +269,14 @@ void RunKind(Api api, const std::shared_ptr<grpc::Channel>& channel,
 }  // namespace
 
 void RunUnaries(Api api, const std::shared_ptr<grpc::Channel>& channel,
-                const Note& request, int calls) {
+                const Note& request, int calls, absl::Duration timeout) {
   Stub stub(channel);
   grpc::CompletionQueue queue;
   for (Note reply; calls > 0; --calls) {
     grpc::ClientContext context;
+    if (timeout != absl::InfiniteDuration()) {
+      context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
+    }
     grpc::Status status;
     if (api == Api::kBlocking) {
       status = stub.Unary(&context, request, &reply);
@@ -268,6 +285,11 @@ void RunUnaries(Api api, const std::shared_ptr<grpc::Channel>& channel,
       call->Finish(&reply, &status, nullptr);
       bool ok = false;
       NextEvent(queue, ok);
+    } else if (api == Api::kReactor) {
+      UnaryReactor reactor;
+      stub.async()->Unary(&context, &request, &reply, &reactor);
+      reactor.StartCall();
+      status = reactor.Await();
     } else {
       const auto done = std::make_shared<std::promise<grpc::Status>>();
       stub.async()->Unary(
