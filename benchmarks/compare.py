@@ -21,16 +21,25 @@ from worker import BASELINE, Case, Lineup
 class Group(NamedTuple):
     prefix: str
     cores: slice
+    wrapper: list[str]
     rounds_per_pass: int
     print_results: Callable[[tables.Results], None]
 
 
+# Whether malloc gives a large message's pages back after each call depends on the
+# heap's layout, and faulting them in again is much of the call's cost. Streams
+# keep the default, since buffering causes page faults that should be counted.
+KEEP_HEAP = [
+    "env",
+    f"GLIBC_TUNABLES=glibc.malloc.trim_threshold={1 << 30}"
+    f":glibc.malloc.mmap_threshold={16 << 20}",
+]
 GROUPS = [
     # On one core a call wakes no other, so it is at its cheapest and any overhead
     # shows most.
-    Group("unary/", slice(1), 12, tables.print_unary),
-    Group("throughput/", slice(None), 10, tables.print_throughput),
-    Group("stream/", slice(None), 2, tables.print_streams),
+    Group("unary/", slice(1), KEEP_HEAP, 12, tables.print_unary),
+    Group("throughput/", slice(None), [], 10, tables.print_throughput),
+    Group("stream/", slice(None), [], 2, tables.print_streams),
 ]
 # The first pattern that matches a case gives its contenders.
 CONTENDERS = {
@@ -86,7 +95,7 @@ def main() -> None:
         if chosen and arguments.measure != "instructions":
             os.sched_setaffinity(0, cores[group.cores])
             timings = timing.measure(
-                programs, chosen, group.rounds_per_pass, arguments.scale
+                programs, chosen, group.wrapper, group.rounds_per_pass, arguments.scale
             )
         group.print_results(tables.Results(chosen, timings, counts))
 

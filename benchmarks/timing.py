@@ -86,7 +86,11 @@ def batches(lineup: Lineup) -> list[list[Case]]:
 
 
 def measure(
-    programs: pathlib.Path, lineup: Lineup, rounds_per_pass: int, scale: float
+    programs: pathlib.Path,
+    lineup: Lineup,
+    wrapper: list[str],
+    rounds_per_pass: int,
+    scale: float,
 ) -> dict[Case, Timing]:
     passes = max(2, round(PASSES * scale))
     rounds = math.ceil(rounds_per_pass * PASSES * scale / passes)
@@ -96,7 +100,9 @@ def measure(
         for batch in batches(lineup) * passes:
             with contextlib.ExitStack() as stack:
                 workers = {
-                    name: stack.enter_context(worker.start(programs, name, address))
+                    name: stack.enter_context(
+                        worker.start(programs, name, address, wrapper)
+                    )
                     for name in lineup[batch[0]]
                 }
                 for case in batch:
