@@ -115,9 +115,6 @@ TEST_P(Chain, TwoRetryingInterceptorsNest) {
 }
 
 TEST_P(Chain, UserCodeMayCancelItsOwnCall) {
-  if (route() == Route::kBetweenLockingInterceptors) {
-    return SUCCEED() << "TryCancel would enter an interceptor that is locked.";
-  }
   Server server({Fail()});
   Rule rule(LongDelay());
   rule.retry_if = [&](const grpc::Status&, const Trailers&) {

@@ -118,7 +118,7 @@ bool Includes(Cases cases, Route route, Stub stub) {
     case Cases::kTcp:
       return route == Route::kTcp;
     case Cases::kTakenOver:
-      return route == Route::kBetweenLockingInterceptors;
+      return route == Route::kBehindLockingInterceptor;
     default:
       return cases == Cases::kAll || route != Route::kInProcess ||
              !AsksForHeaders(stub);

@@ -8,7 +8,7 @@ namespace {
 using Storm = testing::TestWithParam<Route>;
 INSTANTIATE_TEST_SUITE_P(, Storm,
                          testing::Values(Route::kTcp, Route::kInProcess,
-                                         Route::kBetweenLockingInterceptors,
+                                         Route::kBehindLockingInterceptor,
                                          Route::kBeforeLockingInterceptor,
                                          Route::kBeforeDeferringInterceptor),
                          testing::PrintToStringParamName());

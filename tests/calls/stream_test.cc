@@ -341,7 +341,7 @@ TEST(Chat, FinishDoesNotOvertakeAReadThatHasEnded) {
   Server server({Stall()});
   const auto watcher = std::make_shared<Watcher>();
   const ChannelPtr channel =
-      server.ConnectOver(Route::kBetweenLockingInterceptors,
+      server.ConnectOver(Route::kBehindLockingInterceptor,
                          Options(MaxTries(2)).AddObserver(watcher));
   for (int round = 1; round <= 20; ++round) {
     Queue queue;

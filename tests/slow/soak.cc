@@ -63,7 +63,8 @@ class Soak {
     const std::array channels = {
         CreateChannel(target, credentials, live_),
         through(InOrder(NewInterceptorFactory(live_), Locking())),
-        through(InOrder(Locking(), NewInterceptorFactory(live_), Locking()))};
+        through(InOrder(Locking(), NewInterceptorFactory(live_),
+                        Spy([](Ops&) {})))};
     std::vector<std::future<void>> threads(kThreads);
     for (int i = 0; i < kThreads; ++i) {
       threads[i] = std::async(std::launch::async, [&, i] {

@@ -117,8 +117,8 @@ Handler Answer() {
 }
 
 std::ostream& operator<<(std::ostream& out, Route route) {
-  constexpr std::array kNames = {"Tcp", "InProcess", "BetweenLocks",
-                                 "BeforeLock", "BeforeDeferral"};
+  constexpr std::array kNames = {"Tcp", "InProcess", "BehindLock", "BeforeLock",
+                                 "BeforeDeferral"};
   return out << kNames[static_cast<int>(route)];
 }
 
@@ -153,6 +153,9 @@ Server::Server(std::vector<Handler> script,
 Server::~Server() { Stop(); }
 
 void Server::Start() {
+  // After a large write, shutting gRPC 1.51 down can take ten seconds.
+  static std::once_flag kept_up;
+  std::call_once(kept_up, grpc_init);
   service_ = std::make_unique<Service>(*this);
   grpc::ServerBuilder builder;
   builder.AddListeningPort(address(), credentials_)
@@ -187,13 +190,14 @@ std::shared_ptr<grpc::Channel> Server::ConnectOver(
     const grpc::ChannelArguments& arguments) const {
   if (route == Route::kTcp) return Connect(options, arguments);
   Factories factories;
-  if (route == Route::kBetweenLockingInterceptors)
-    factories.push_back(Locking());
+  if (route == Route::kBehindLockingInterceptor) factories.push_back(Locking());
   factories.push_back(NewInterceptorFactory(options));
   if (route == Route::kBeforeDeferringInterceptor) {
     factories.push_back(Deferring());
-  } else if (route != Route::kInProcess) {
+  } else if (route == Route::kBeforeLockingInterceptor) {
     factories.push_back(Locking());
+  } else if (route == Route::kBehindLockingInterceptor) {
+    factories.push_back(Spy([](Ops&) {}));
   }
   return ConnectThrough(route, std::move(factories), arguments);
 }

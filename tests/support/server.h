@@ -83,13 +83,13 @@ enum class Route {
   kTcp,
   kInProcess,
   // These are over TCP too. Behind another interceptor, ours takes most calls
-  // over from their start.
-  kBetweenLockingInterceptors,
+  // over from their start. That route has a plain interceptor after ours too.
+  kBehindLockingInterceptor,
   kBeforeLockingInterceptor,
   kBeforeDeferringInterceptor,
 };
 inline constexpr std::array kRoutes = {Route::kTcp, Route::kInProcess,
-                                       Route::kBetweenLockingInterceptors};
+                                       Route::kBehindLockingInterceptor};
 std::ostream& operator<<(std::ostream& out, Route route);
 
 class Server {

@@ -33,9 +33,9 @@ std::shared_ptr<grpc::Channel> CreateChannel(
     const std::shared_ptr<grpc::ChannelCredentials>& credentials,
     const LiveOptions& options, const grpc::ChannelArguments& arguments = {});
 
-// For a channel that has other interceptors too. Those before this one see each
-// call once, with typed messages. Those after it see each attempt, with bytes
-// in place of typed messages. Both may run on shared threads, where
+// For a channel that has other interceptors too. Those before this one, and a
+// global one, see each call once, with typed messages. Those after it see each
+// attempt, with typed messages only on one that is the caller's own call. Both may run on shared threads, where
 // blocking holds up other calls. Use a factory for one channel only.
 std::unique_ptr<grpc::experimental::ClientInterceptorFactoryInterface>
 NewInterceptorFactory(Options options);
