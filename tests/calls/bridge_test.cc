@@ -114,6 +114,55 @@ TEST_P(Chain, TwoRetryingInterceptorsNest) {
   EXPECT_EQ(server.attempts(), 6);
 }
 
+TEST_P(Chain, SecondOfOursMayRetryBehindOneThatIsTimed) {
+  Server server({Fail(), Answer()});
+  Rule timed(Never());
+  timed.attempt_timeout = Hours(1);
+  EXPECT_EQ(Call(ConnectThrough(route(), server, NewInterceptorFactory(timed),
+                                NewInterceptorFactory(MaxTries(2))))
+                .reply,
+            "hi");
+}
+
+TEST(Interceptors, LaterOneMayAnswerAReactorsStatusBeforeItsRead) {
+  // It echoes the one write into the read, as a mock might.
+  Ops* read = nullptr;
+  auto mock = Intercepting([&](ClientRpcInfo&, Ops& ops) {
+    if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_INITIAL_METADATA)) {
+      return ops.Hijack();
+    }
+    if (ops.QueryInterceptionHookPoint(Hook::PRE_RECV_MESSAGE)) {
+      read = &ops;
+      return;
+    }
+    if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_MESSAGE)) {
+      *static_cast<echo::Note*>(read->GetRecvMessage()) =
+          *static_cast<const echo::Note*>(ops.GetSendMessage());
+      read->Proceed();
+    }
+    ops.Proceed();
+  });
+  struct Reactor final : grpc::ClientBidiReactor<echo::Note, echo::Note> {
+    void OnReadInitialMetadataDone(bool) override { StartWrite(&request); }
+    void OnDone(const grpc::Status& status) override {
+      std::promise(std::move(done)).set_value(status.error_code());
+    }
+    const echo::Note request = MakeNote("echo");
+    echo::Note reply;
+    std::promise<grpc::StatusCode> done;
+  } reactor;
+  Server server({Fail()});
+  const ChannelPtr channel = ConnectThrough(
+      Route::kTcp, server, NewInterceptorFactory(MaxTries(2)), std::move(mock));
+  grpc::ClientContext context;
+  std::future<grpc::StatusCode> done = reactor.done.get_future();
+  echo::Echo::Stub(channel).async()->Chat(&context, &reactor);
+  reactor.StartRead(&reactor.reply);
+  reactor.StartCall();
+  EXPECT_EQ(done.get(), grpc::OK);
+  EXPECT_EQ(reactor.reply.text(), "echo");
+}
+
 TEST_P(Chain, UserCodeMayCancelItsOwnCall) {
   Server server({Fail()});
   Rule rule(LongDelay());

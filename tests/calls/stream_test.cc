@@ -294,6 +294,54 @@ TEST(CorkedStream, QueueStubMayReadBeforeItsFirstWrite) {
   EXPECT_TRUE(status.ok());
 }
 
+TEST(Chat, ReplyArrivesAfterAnEarlyFinishAndAFailedWrite) {
+  Server server({[](Exchange& exchange) {
+    exchange.Write("early");
+    return grpc::Status::OK;
+  }});
+  grpc::CompletionQueue queue;
+  grpc::ClientContext context;
+  const auto stream = echo::Echo::Stub(server.Connect(MaxTries(2)))
+                          .AsyncChat(&context, &queue, &queue);
+  grpc::Status status(grpc::UNKNOWN, "");
+  bool finished = false;
+  const auto next = [&] {
+    void* tag = nullptr;
+    bool ok = false;
+    while (queue.Next(&tag, &ok) && tag == &status) finished = true;
+    return ok;
+  };
+  next();
+  stream->Finish(&status, &status);
+  do {
+    stream->Write(MakeNote("a"), &queue);
+  } while (next());
+  echo::Note reply;
+  stream->Read(&reply, &queue);
+  EXPECT_TRUE(next());
+  queue.Shutdown();
+  next();
+  EXPECT_EQ(reply.text(), "early");
+  EXPECT_TRUE(finished);
+  EXPECT_EQ(status.error_code(), grpc::OK);
+}
+
+TEST(CorkedStream, AbandonedBeforeItsMetadataHoldsNothing) {
+  Server server({Answer()});
+  auto watcher = std::make_shared<Watcher>();
+  const std::weak_ptr<Watcher> held = watcher;
+  {
+    grpc::ClientContext context;
+    context.set_initial_metadata_corked(true);
+    echo::Echo::Stub(server.ConnectOver(
+                         Route::kBehindLockingInterceptor,
+                         Options(MaxTries(2)).AddObserver(std::move(watcher))))
+        .Chat(&context)
+        ->WritesDone();
+  }
+  EXPECT_TRUE(held.expired());
+}
+
 TEST(Chat, EveryRoundTripCompletesAfterARetry) {
   const Handler echoes = [](Exchange& exchange) {
     while (const auto note = exchange.Read()) exchange.Write(note->text());

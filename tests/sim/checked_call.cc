@@ -165,8 +165,8 @@ void CheckedCall::Begin() {
                                    PickMs(random_, {5, 1000000}));
   }
   call_ = std::make_unique<internal::Call>(
-      MakeConfig(), setup_.kind, callers_deadline_, scheduler_, transport_,
-      static_cast<Caller&>(*this));
+      internal::RetryState(MakeConfig(), callers_deadline_, scheduler_.Now()),
+      setup_.kind, scheduler_, transport_, static_cast<Caller&>(*this));
   if (StreamsRequests(setup_.kind) && random_.OneIn(8)) {
     return caller_.BeginCorked();
   }

@@ -35,10 +35,9 @@ class ContextCaller final : public Caller {
   void ConfirmWrite(const Batch& batch) override;
   void FailWrite(const Batch& batch) override;
 
+ private:
   // Makes the context describe `call`, if that is not null.
   void Adopt(grpc_call* call);
-
- private:
   void Fail(Ops& ops);
 
   grpc::ClientContext& context_;

@@ -269,20 +269,26 @@ Batch BatchOf(Ops& ops) {
           ops.GetRecvStatus() != nullptr, Has(ops, Hook::PRE_SEND_MESSAGE)};
 }
 
-[[gnu::hot]] Write WriteOf(Ops& ops, TypedForm typed_form) {
+Write WriteOf(Ops& ops, TypedForm typed_form) {
   Write write;
   write.close = Has(ops, Hook::PRE_SEND_CLOSE);
-  if (!Has(ops, Hook::PRE_SEND_MESSAGE)) return write;
+  if (Has(ops, Hook::PRE_SEND_MESSAGE)) {
+    ShareSentMessage(ops, typed_form, write.message.emplace());
+  }
+  return write;
+}
+
+[[gnu::hot]] void ShareSentMessage(Ops& ops, TypedForm typed_form,
+                                   Message& message) {
   const void* const typed = ops.GetSendMessage();
   ByteBuffer& bytes = *ops.GetSerializedSendMessage();
   grpc::WriteOptions options =
       Beside<SendOp, SendOpFlag, SendOpOptions>(Get<SendFlag>(Impl(ops)));
-  write.message.emplace(bytes, options.clear_last_message());
+  message.Share(bytes, options.clear_last_message());
   if (typed != nullptr && typed_form == TypedForm::kKeep) {
     bytes.Clear();
     ops.ModifySendMessage(typed);
   }
-  return write;
 }
 
 void MarkMetadataSent(Ops& ops) {

@@ -61,12 +61,14 @@ enum class Api { kBlocking, kQueue, kCallback };
 // Needs kTap, and a batch that is not tapped.
 Api ApiOf(Ops& ops);
 
-// These three are for a batch that is on its way down.
+// These four are for a batch that is on its way down.
 Batch BatchOf(Ops& ops);
 // Serializing a message makes gRPC forget its typed form. Keeping that form
 // costs a second serialization, if the batch goes on to the server.
 enum class TypedForm { kKeep, kDrop };
 Write WriteOf(Ops& ops, TypedForm typed_form);
+// The batch must send a message.
+void ShareSentMessage(Ops& ops, TypedForm typed_form, Message& message);
 // Keeps a hijacked batch from offering its metadata again when it is reused.
 void MarkMetadataSent(Ops& ops);
 

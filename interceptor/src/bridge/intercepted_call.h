@@ -4,26 +4,34 @@
 #include <atomic>
 #include <future>
 #include <memory>
-#include <optional>
 
 #include "interceptor/src/bridge/channel_link.h"
 #include "interceptor/src/bridge/context_caller.h"
+#include "interceptor/src/bridge/first_attempt.h"
 #include "interceptor/src/bridge/own_stream.h"
-#include "interceptor/src/bridge/own_unary.h"
 #include "interceptor/src/call/call.h"
 #include "interceptor/src/transport/grpc_transport.h"
 
 namespace grpc_retry::internal {
 
-// A Call with its scheduler, transport and caller. It chooses who makes the
-// first attempt, and turns gRPC's batches into the call's events. Thread-safe.
-// It may outlive the context.
+// A Call with its scheduler, transport and caller. It turns gRPC's batches into
+// the call's events. Thread-safe. It may outlive the context.
 class InterceptedCall final : public CallScheduler, private GrpcTransport {
  public:
-  InterceptedCall(RpcInfo& info, ChannelLink& link, CallConfig&& config);
+  // `depth` is the ThreadDepth where the call was made.
+  InterceptedCall(RpcInfo& info, ChannelLink& link, int depth,
+                  Instant callers_deadline, RetryState&& retry);
 
+  // Only the call's events may use it.
+  Call& machine() { return call_; }
+
+  // An event, as Call::StartOwn. `own` then deals with the call's one batch.
+  void StartOwnUnary(Request&& request, OwnAttempt& own, Instant own_deadline,
+                     std::shared_ptr<LaterInterceptors> later);
+  // For the batches of any other call.
   void OnDown(Ops& ops);
   void OnUp(Ops& ops);
+
   // It is safe under the context's mutex, which TryCancel holds.
   void Cancel();
   // The context is being destroyed. A stream that was never finished must not
@@ -31,8 +39,6 @@ class InterceptedCall final : public CallScheduler, private GrpcTransport {
   void Abandon();
 
  private:
-  enum class Path { kUndecided, kOwnUnary, kOwnStream, kTakenOver };
-
   grpc::ClientContext& context() { return *info_.client_context(); }
   // These two are for a call that has not ended.
   const RetryState& retry() const { return call_.retry_state(); }
@@ -41,18 +47,7 @@ class InterceptedCall final : public CallScheduler, private GrpcTransport {
   std::unique_ptr<AttemptFactory> NewAttemptFactory() override;
   void Detach() override;
 
-  Path Begin(Ops& ops);
-  bool IsTimed() const;
-  bool MustWaitForConnection();
-  bool MayOwnStream(Ops& ops);
-  Path BeginOwnUnary(Ops& ops, OwnUnary::Mode mode);
-  Path BeginOwnStream(Ops& ops);
-  TypedForm AdmitLaterInterceptors(Ops& ops);
-  Request TakeRequest();
-  bool NeedsTimeout() const { return retry().deadline() < callers_deadline_; }
-  bool CanSendTimeout();
-  void SendTimeout();
-  void ShortenDeadline(Ops& ops);
+  bool StartOwnStream(Ops& ops);
   void TakeOver(Ops& ops);
 
   RpcInfo& info_;
@@ -63,8 +58,9 @@ class InterceptedCall final : public CallScheduler, private GrpcTransport {
   std::shared_ptr<LaterInterceptors> later_;
 
   Mutex first_batch_mu_;  // Two threads may each bring a stream's first batch.
-  std::atomic<Path> path_{Path::kUndecided};
-  std::optional<OwnUnary> own_unary_;
+  std::atomic<bool> begun_{false};
+  // These two are set before that.
+  FirstAttempt first_attempt_ = FirstAttempt::kTakenOver;
   std::unique_ptr<OwnStream> own_stream_;
 
   std::atomic<bool> cancelled_{false};

@@ -32,6 +32,14 @@ class LaterInterceptors::HeaderCarrier final : public Interceptor {
   const std::shared_ptr<LaterInterceptors> call_;
 };
 
+std::shared_ptr<LaterInterceptors> LaterInterceptors::OfHedgedCall(
+    Ops& ops, RpcInfo& info) {
+  if (PlaceOf(ops) > 0 || InterceptorsOf(info).size() == 1) return nullptr;
+  auto later = std::make_shared<LaterInterceptors>();
+  EditChain(ops, [&](Interceptors& chain) { later->Follow(chain); });
+  return later;
+}
+
 void LaterInterceptors::Follow(Interceptors& chain) {
   chain.push_back(std::make_unique<HeaderCarrier>(shared_from_this()));
 }

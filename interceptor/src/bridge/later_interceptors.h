@@ -18,16 +18,22 @@ namespace grpc_retry::internal {
 class LaterInterceptors
     : public std::enable_shared_from_this<LaterInterceptors> {
  public:
+  // For the caller's own attempt at a call that hedges, since a hedge can start
+  // while they are still adding their headers. `ops` is the first batch.
+  // Returns null if there are no later interceptors.
+  static std::shared_ptr<LaterInterceptors> OfHedgedCall(Ops& ops,
+                                                         RpcInfo& info);
+
   // `chain` has just the later interceptors, of an attempt.
   void Surround(Interceptors& chain);
-  // Ends `chain` with an interceptor that calls Carry.
-  void Follow(Interceptors& chain);
   // Keeps the first metadata that it is given, and gives any other the headers
   // of that one that it lacks.
   void Carry(Metadata& metadata);
 
  private:
   class HeaderCarrier;
+  // Ends `chain` with an interceptor that calls Carry.
+  void Follow(Interceptors& chain);
 
   Mutex mu_;
   std::optional<Metadata> first_headers_ ABSL_GUARDED_BY(mu_);

@@ -12,7 +12,7 @@ void OwnCall::Expire() {
 }
 
 // Asking for the trailers builds their map, which a success has no use for.
-[[gnu::hot]] AttemptResult OwnCall::ResultOf(grpc::Status& status) const {
+AttemptResult OwnCall::ResultOf(grpc::Status& status) const {
   static const Trailers& none = *new Trailers;
   if (status.ok()) return {status, none};
   return {status, context().GetServerTrailingMetadata(),

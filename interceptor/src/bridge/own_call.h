@@ -1,10 +1,8 @@
 #ifndef GRPC_RETRY_SRC_BRIDGE_OWN_CALL_H_
 #define GRPC_RETRY_SRC_BRIDGE_OWN_CALL_H_
 
-#include "interceptor/src/bridge/context_caller.h"
 #include "interceptor/src/bridge/grpc_internals.h"
-#include "interceptor/src/call/call.h"
-#include "interceptor/src/transport/call_scheduler.h"
+#include "interceptor/src/call/transport.h"
 
 namespace grpc_retry::internal {
 
@@ -12,29 +10,15 @@ namespace grpc_retry::internal {
 // as on a bare channel. This is what the two kinds of them share.
 class OwnCall : public OwnAttempt {
  public:
-  struct Parts {
-    Call& call;
-    CallScheduler& scheduler;
-    ContextCaller& caller;
-    RpcInfo& info;
-  };
-
   void Cancel() final;
   void Expire() final;
 
  protected:
-  explicit OwnCall(const Parts& parts)
-      : call_(parts.call),
-        scheduler_(parts.scheduler),
-        caller_(parts.caller),
-        info_(parts.info) {}
+  explicit OwnCall(RpcInfo& info) : info_(info) {}
 
   grpc::ClientContext& context() const { return *info_.client_context(); }
   AttemptResult ResultOf(grpc::Status& status) const;
 
-  Call& call_;
-  CallScheduler& scheduler_;
-  ContextCaller& caller_;
   RpcInfo& info_;
 
  private:

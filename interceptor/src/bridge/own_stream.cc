@@ -8,7 +8,10 @@
 namespace grpc_retry::internal {
 
 OwnStream::OwnStream(const Parts& parts, Ops& first, TypedForm typed_form)
-    : OwnCall(parts),
+    : OwnCall(parts.info),
+      call_(parts.call),
+      scheduler_(parts.scheduler),
+      caller_(parts.caller),
       api_(ApiOf(first)),
       typed_form_(typed_form),
       sole_(InterceptorsOf(info_).size() == 1),
@@ -136,6 +139,7 @@ void OwnStream::OnArrived(Slot& slot) {
                                                           : Source::kCaller;
     }
     held = batch.wants_status || (!slot.fulfilled && phase_ != Phase::kAside);
+    caller_has_headers_ |= batch.wants_headers && !held;
     slot.place = held ? Slot::Place::kHeld : Slot::Place::kFree;
     if (batch.wants_status && status_from_ == Source::kDrain) {
       slot.place = Slot::Place::kFree;
@@ -158,6 +162,13 @@ void OwnStream::OnArrived(Slot& slot) {
 // and so does a write that fails.
 void OwnStream::AllowForHijacker(Slot& slot) {
   Ops& ops = *slot.batch.ops;
+  if (slot.batch.wants_status && ops.GetRecvStatus()->ok()) {
+    // The hijacker may keep a read until it gets a write, so none may be
+    // parked.
+    Lock lock(mu_);
+    if (phase_ == Phase::kPassing) phase_ = Phase::kAside;
+    return;
+  }
   const bool commits = slot.batch.wants_message
                            ? !slot.fulfilled && ops.GetRecvMessage() != nullptr
                            : !slot.batch.receives() && HasFailed(ops);
@@ -207,7 +218,9 @@ OwnStream::Step OwnStream::NextStep() {
     if (slot.place == Slot::Place::kHeld) any_held = slot.batch.ops;
     if (slot.place != Slot::Place::kInCore) continue;
     any_in_core = true;
-    receiving |= slot.batch.wants_message || slot.batch.wants_headers;
+    // A status batch may be waiting for the very read that a drain would make.
+    receiving |= slot.batch.wants_message ||
+                 (slot.batch.wants_headers && !slot.batch.wants_status);
   }
   if (phase_ != Phase::kDraining || receiving ||
       (api_ == Api::kCallback && !asked_for_status_)) {
@@ -324,6 +337,8 @@ Headers OwnStream::CopyHeaders() {
                        ? Headers::Kind::kTrailersOnly
                        : Headers::Kind::kFromServer;
   }
+  // The caller may be building the context's map on another thread.
+  if (caller_has_headers_) return headers;
   headers.metadata = CopyMetadata(headers_from_ == Source::kDrain
                                       ? drain_->headers()
                                       : context().GetServerInitialMetadata());

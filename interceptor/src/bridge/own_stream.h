@@ -4,11 +4,12 @@
 #include <atomic>
 #include <list>
 #include <memory>
-#include <optional>
 
 #include "absl/container/inlined_vector.h"
 #include "interceptor/src/base/mutex.h"
+#include "interceptor/src/bridge/context_caller.h"
 #include "interceptor/src/bridge/own_call.h"
+#include "interceptor/src/transport/call_scheduler.h"
 
 namespace grpc_retry::internal {
 
@@ -20,6 +21,13 @@ namespace grpc_retry::internal {
 // Either the held batches go on up, or the call takes them all over.
 class OwnStream final : public OwnCall {
  public:
+  struct Parts {
+    Call& call;
+    CallScheduler& scheduler;
+    ContextCaller& caller;
+    RpcInfo& info;
+  };
+
   // `first` is the call's first batch.
   OwnStream(const Parts& parts, Ops& first, TypedForm typed_form);
 
@@ -82,6 +90,9 @@ class OwnStream final : public OwnCall {
   Waiting TakeWaiting(Phase next);
   void HandOver();
 
+  Call& call_;
+  CallScheduler& scheduler_;
+  ContextCaller& caller_;
   const Api api_;
   const TypedForm typed_form_;
   const bool sole_;  // No other interceptor sees the call.
@@ -101,6 +112,7 @@ class OwnStream final : public OwnCall {
   enum class Source { kNobody, kCaller, kDrain };
   Source headers_from_ = Source::kNobody;
   bool headers_failed_ = false;
+  bool caller_has_headers_ = false;
   Source status_from_ = Source::kNobody;
   grpc::Status* status_ = nullptr;
 

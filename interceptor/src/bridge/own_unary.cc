@@ -1,61 +1,141 @@
 #include "interceptor/src/bridge/own_unary.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "interceptor/src/transport/loop_pool.h"
+
 namespace grpc_retry::internal {
 
-[[gnu::hot]] Message OwnUnary::Prepare(Ops& ops, TypedForm typed_form) {
-  ops_ = &ops;
-  messages_ = MessageOps(ops);
-  sent_typed_message_ = ops.GetSendMessage() != nullptr;
-  return *WriteOf(ops, typed_form).message;
+[[gnu::hot]] OwnUnary::OwnUnary(LazyCall& call, Ops& ops)
+    : OwnCall(call.info()),
+      Tap(MayTap(ops) ? ApiOf(ops) : Api::kBlocking),
+      call_(call),
+      ops_(ops),
+      messages_(ops),
+      sent_typed_message_(ops.GetSendMessage() != nullptr),
+      deadline_(call.callers_deadline()) {}
+
+[[gnu::hot]] void OwnUnary::SendDown() {
+  const Rule& rule = call_.retry().rule();
+  const bool timed = IsTimed(rule, CallKind::kUnary);
+  CopyFromContext(context(), rule, request_);
+  ShareSentMessage(ops_, TypedFormFor(ops_, info_), request_.message);
+  // A tap saves a queue or callback caller a trip through its queue. It also
+  // keeps a reply that a timer has overtaken from being parsed.
+  tapped_ = timed || api() != Api::kBlocking;
+  if (timed || call_.retry().deadline() < deadline_) SetUpTimers();
+  tapped_ ? Tap::Send(ops_) : ops_.Proceed();
 }
 
-[[gnu::hot]] void OwnUnary::Send() {
-  mode_ == Mode::kUpPass ? ops_->Proceed() : Tap::Send(*ops_);
-}
-
-[[gnu::hot]] void OwnUnary::OnUp(Ops& ops) {
-  // Serializing the request clears its typed form, and gRPC then skips this
-  // hook. Earlier interceptors still have to get it.
-  if (sent_typed_message_) ShowHook(ops, Hook::POST_SEND_MESSAGE);
-  if (turned_around_) {
-    // gRPC shows these only once, and did so for the first attempt.
-    ShowHook(ops, Hook::POST_RECV_INITIAL_METADATA);
-    ShowHook(ops, Hook::POST_RECV_STATUS);
-    ops.Proceed();
-  } else if (mode_ == Mode::kUpPass) {
-    OnArrived();
-  } else if (!Catch(ops) && !CatchFromAnotherThread()) {
-    scheduler_.RunOnLoop([this] { End(); });
+// One timer stands in for all of the machine's, until the first is due.
+[[gnu::hot]] void OwnUnary::SetUpTimers() {
+  const RetryState& retry = call_.retry();
+  if (retry.rule().hedging)
+    later_ = LaterInterceptors::OfHedgedCall(ops_, info_);
+  const Instant due = retry.start() + std::min(retry.rule().attempt_timeout,
+                                               retry.HedgeDelay());
+  const bool needs_timeout = retry.deadline() < deadline_;
+  if (needs_timeout && CanSendTimeout(context())) {
+    SendTimeout(context(), retry);
+    if (SetTimer(std::min(due, retry.deadline()))) return;
   }
+  if (needs_timeout) ShortenDeadline();
+  if (due != Instant::Never()) SetTimer(due);
+}
+
+// From here on, the loop's thread may take the call's RetryState.
+[[gnu::hot]] bool OwnUnary::SetTimer(Instant when) {
+  EventLoop* const loop = AttachToLoop(call_.link().id(), call_.depth());
+  if (loop != nullptr) LightTimer::Set(*loop, when);
+  return loop != nullptr;
+}
+
+// Moves the batch to a core call that has the rule's deadline.
+void OwnUnary::ShortenDeadline() {
+  deadline_ = call_.retry().deadline();
+  grpc::ClientContext settings;
+  ContextSettings(context()).ApplyTo(settings);
+  settings.set_credentials(request_.credentials);
+  settings.set_deadline(ToTimespec(deadline_));
+  const CoreCall moved = BareCalls(info_, call_.retry().config().method())
+                             .MoveBatch(ops_, settings);
+  displaced_ = AdoptCoreCall(context(), moved.get());
+  // A cancel before the adoption reached only the old call.
+  if (call_.cancelled()) Cancel();
+}
+
+void OwnUnary::OnDue() {
+  call_.Build().RunAndWait([this] { StartMachine(); });
 }
 
 [[gnu::hot]] Tap::Next OwnUnary::OnCompleted(bool /*ok*/) {
-  grpc::ByteBuffer& reply = messages_.received();
-  if (mode_ == Mode::kTapAndAsk && reply.Valid()) {
-    scheduler_.RunAndWait([&] {
-      if (!call_.AcceptOwnMessage(reply)) reply.Clear();
-    });
-  }
+  Disarm();
+  InterceptedCall* const call = call_.built();
+  if (call == nullptr || !messages_.received().Valid()) return Next::kUpPass;
+  call->RunAndWait([&] {
+    if (!call->machine().AcceptOwnMessage({})) messages_.received().Clear();
+  });
   return Next::kUpPass;
 }
 
-[[gnu::hot]] void OwnUnary::OnArrived() {
-  scheduler_.Run([this] { End(); });
+[[gnu::hot]] void OwnUnary::OnUp() {
+  // Serializing the request clears its typed form, and gRPC then skips this
+  // hook. Earlier interceptors still have to get it.
+  if (sent_typed_message_) ShowHook(ops_, Hook::POST_SEND_MESSAGE);
+  if (turned_around_) {
+    // gRPC shows these only once, and did so for the first attempt.
+    ShowHook(ops_, Hook::POST_RECV_INITIAL_METADATA);
+    ShowHook(ops_, Hook::POST_RECV_STATUS);
+    ops_.Proceed();
+  } else if (!tapped_) {
+    Disarm();
+    OnArrived();
+  } else if (Catch(ops_) || CatchFromAnotherThread()) {
+    return;
+  } else if (InterceptedCall* const call = call_.built()) {
+    // Cancelling a hedge here would enter the later interceptors again.
+    call->RunOnLoop([this] { End(); });
+  } else {
+    OnArrived();
+  }
 }
 
-[[gnu::hot]] void OwnUnary::End() {
-  Ops& ops = *ops_;
+[[gnu::hot]] void OwnUnary::OnArrived() {
+  if (InterceptedCall* const call = call_.built()) {
+    return call->Run([this] { End(); });
+  }
+  if (ops_.GetRecvStatus()->ok() && !call_.retry().config().is_watched()) {
+    call_.retry().OnFirstAttemptSucceeded(Instant::Now);
+    request_.message.Clear();
+    return Finish();
+  }
+  // The attempt has ended, so no timer may come between these two steps.
+  deadline_ = call_.retry().deadline();
+  call_.Build().Run([this] {
+    StartMachine();
+    End();
+  });
+}
+
+void OwnUnary::StartMachine() {
+  call_.built()->StartOwnUnary(std::move(request_), *this, deadline_,
+                               std::move(later_));
+}
+
+void OwnUnary::End() {
+  Call& machine = call_.built()->machine();
   // A message cannot be taken back out of the caller's reply.
-  if (ops.GetRecvMessage() != nullptr) call_.AcceptOwnMessage({});
-  if (call_.OnOwnEnd(ResultOf(*ops.GetRecvStatus())) ==
+  if (ops_.GetRecvMessage() != nullptr) machine.AcceptOwnMessage({});
+  if (machine.OnOwnEnd(ResultOf(*ops_.GetRecvStatus())) ==
       Call::Answerer::kOwnAttempt) {
     return;
   }
   turned_around_ = true;
-  messages_.TurnAround(ops);
-  ops.Hijack();
-  call_.Receive({&ops, /*wants_headers=*/true, /*wants_message=*/true,
-                 /*wants_status=*/true});
+  messages_.TurnAround(ops_);
+  ops_.Hijack();
+  machine.Receive({&ops_, /*wants_headers=*/true, /*wants_message=*/true,
+                   /*wants_status=*/true});
 }
 
 }  // namespace grpc_retry::internal

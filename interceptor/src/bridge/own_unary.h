@@ -1,32 +1,29 @@
 #ifndef GRPC_RETRY_SRC_BRIDGE_OWN_UNARY_H_
 #define GRPC_RETRY_SRC_BRIDGE_OWN_UNARY_H_
 
+#include <memory>
+
+#include "interceptor/src/bridge/lazy_call.h"
 #include "interceptor/src/bridge/own_call.h"
+#include "interceptor/src/transport/event_loop.h"
 
 namespace grpc_retry::internal {
 
 // The caller's own attempt at a unary call whose operations all come in one
-// batch. Only if the call goes on is that batch turned around and hijacked.
-class OwnUnary final : public OwnCall, private Tap {
+// batch. The call's state machine hears of it only if it fails, is watched, or
+// lasts until one of the call's timers is due. If the call then goes on, the
+// batch is turned around and hijacked.
+class OwnUnary final : public OwnCall,
+                       private Tap,
+                       private EventLoop::LightTimer {
  public:
-  enum class Mode {
-    kUpPass,  // Works at any place in the chain.
-    kTap,     // Saves a trip through the caller's queue.
-    // A hedge or the attempt's timeout may overtake the reply, so the call is
-    // asked before the reply is parsed.
-    kTapAndAsk,
-  };
+  // `ops` is the batch, on its way down.
+  OwnUnary(LazyCall& call, Ops& ops);
 
-  // `api` matters only with a tap.
-  OwnUnary(const Parts& parts, Mode mode, Api api)
-      : OwnCall(parts), Tap(api), mode_(mode) {}
+  void SendDown();
+  void OnUp();
 
-  // Returns the request's message. Comes before the call's StartOwn.
-  Message Prepare(Ops& ops, TypedForm typed_form);
-  void Send();
-  void OnUp(Ops& ops);
-
-  void Finish() override { PassUp(*ops_); }
+  void Finish() override { PassUp(ops_); }
   // It receives nothing that the caller has not asked for, so it has none of
   // the events that these answer.
   Headers CopyHeaders() override { return {}; }
@@ -34,15 +31,27 @@ class OwnUnary final : public OwnCall, private Tap {
 
  private:
   grpc_call* core() const override { return context().c_call(); }
+
+  void SetUpTimers();
+  bool SetTimer(Instant when);
+  void ShortenDeadline();
+  void OnDue() override;
   Next OnCompleted(bool ok) override;
   void OnArrived() override;
+  void StartMachine();
   void End();
 
-  const Mode mode_;
-  bool sent_typed_message_ = false;
-  bool turned_around_ = false;
-  Ops* ops_ = nullptr;
+  LazyCall& call_;
+  Ops& ops_;
   MessageOps messages_;
+  bool tapped_ = false;
+  bool sent_typed_message_;
+  bool turned_around_ = false;
+  Instant deadline_;  // At which the attempt ends by itself.
+  Request request_;
+  // The stub's objects live in the arena of the context's first core call.
+  CoreCall displaced_;
+  std::shared_ptr<LaterInterceptors> later_;  // If the call hedges.
 };
 
 }  // namespace grpc_retry::internal

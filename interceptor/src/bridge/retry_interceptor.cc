@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <mutex>
+#include <optional>
 #include <utility>
 
-#include "interceptor/src/bridge/intercepted_call.h"
+#include "interceptor/src/bridge/lazy_call.h"
+#include "interceptor/src/bridge/own_unary.h"
 
 namespace grpc_retry::internal {
 namespace {
@@ -14,28 +16,38 @@ class RetryInterceptor final : public Interceptor {
  public:
   [[gnu::hot]] RetryInterceptor(RpcInfo& info, ChannelLink& link,
                                 CallConfig&& config)
-      : info_(info),
-        call_(std::make_shared<InterceptedCall>(info, link, std::move(config))),
-        precedes_global_(GlobalFactory() != nullptr && !link.IsGlobal() &&
-                         !ChannelLink::IsAttempt(info) && IsFirstOfOurs()) {}
-  [[gnu::hot]] ~RetryInterceptor() override { call_->Abandon(); }
+      : precedes_global_(GlobalFactory() != nullptr && !link.IsGlobal() &&
+                         !ChannelLink::IsAttempt(info) && IsFirstOfOurs(info)),
+        call_(info, link, std::move(config)) {
+    // Two threads may each bring a stream's first batch.
+    if (info.type() != RpcInfo::Type::UNARY) call_.Build();
+  }
 
   [[gnu::hot]] void Intercept(Ops* ops) override {
-    if (Has(*ops, Hook::PRE_SEND_CANCEL)) return call_->Cancel();
+    if (Has(*ops, Hook::PRE_SEND_CANCEL)) return call_.Cancel();
     switch (PassOf(*ops)) {
       case Pass::kDown:
         if (precedes_global_ && YieldToGlobal(*ops)) return;
-        return call_->OnDown(*ops);
+        return OnDown(*ops);
       case Pass::kHijacked:
         return;  // The frame that hijacked the batch carries on.
       case Pass::kUp:
-        return call_->OnUp(*ops);
+        return own_unary_ ? own_unary_->OnUp() : call_.built()->OnUp(*ops);
     }
   }
 
  private:
-  bool IsFirstOfOurs() const {
-    const Interceptors& earlier = InterceptorsOf(info_);
+  void OnDown(Ops& ops) {
+    if (InterceptedCall* const call = call_.built()) return call->OnDown(ops);
+    if (ChooseFirstAttempt(ops, call_.info(), call_.link(),
+                           call_.retry().rule()) == FirstAttempt::kOwnUnary) {
+      return own_unary_.emplace(call_, ops).SendDown();
+    }
+    call_.Build().OnDown(ops);
+  }
+
+  bool IsFirstOfOurs(RpcInfo& info) const {
+    const Interceptors& earlier = InterceptorsOf(info);
     return std::none_of(earlier.begin(), earlier.end(), [&](const auto& each) {
       return HaveSameClass(*each, *this);
     });
@@ -54,16 +66,16 @@ class RetryInterceptor final : public Interceptor {
         }
       });
     });
-    Interceptor& due = *InterceptorsOf(info_)[place];
+    Interceptor& due = *InterceptorsOf(call_.info())[place];
     if (&due == this) return false;
     due.Intercept(&ops);
     return true;
   }
 
-  RpcInfo& info_;
-  const std::shared_ptr<InterceptedCall> call_;
   const bool precedes_global_;
   std::once_flag moved_global_;
+  LazyCall call_;
+  std::optional<OwnUnary> own_unary_;
 };
 
 }  // namespace

@@ -34,14 +34,13 @@ void WarnOfUnhedgedCall(const CallConfig& config) {
 
 }  // namespace
 
-[[gnu::hot]] Call::Call(CallConfig&& config, CallKind kind,
-                        Instant callers_deadline, Scheduler& scheduler,
-                        Transport& transport, Caller& caller)
+Call::Call(RetryState&& retry, CallKind kind, Scheduler& scheduler,
+           Transport& transport, Caller& caller)
     : scheduler_(scheduler),
       transport_(transport),
       caller_(caller),
       kind_(kind),
-      retry_(std::in_place, std::move(config), callers_deadline, scheduler),
+      retry_(std::move(retry)),
       reporter_(Reporter::For(retry_->config(), retry_->start())) {
   if (kind == CallKind::kUnary) return;
   const bool resumable = rule().resume && StreamsReplies(kind);
@@ -73,6 +72,7 @@ void Call::Start(Request request) {
 }
 
 void Call::Receive(const Batch& batch) {
+  has_batches_ = true;
   responses().Submit(batch);
   for (InFlight& flight : in_flight_) {
     if (flight.has_headers && responses().wants_headers()) ShareHeaders(flight);
@@ -83,6 +83,7 @@ void Call::Receive(const Batch& batch) {
 
 void Call::Send(const Batch& batch, Write write) {
   if (!is_open()) return AnswerLateWrite(batch);
+  has_batches_ = true;
   if (!writes_->Append(std::move(write))) Commit(StopReason::kBufferFull);
   writes_->Await(batch);
   Settle();
@@ -91,7 +92,7 @@ void Call::Send(const Batch& batch, Write write) {
 void Call::Cancel() {
   cancelled_ = true;
   // The first batch may yet make the caller's own attempt.
-  if (state_ == State::kUnstarted && responses_ == nullptr) return;
+  if (state_ == State::kUnstarted && !has_batches_) return;
   if (InFlight* const own = wanted_own_attempt()) {
     // The cancel reaches the caller's own attempt directly, and that attempt's
     // end is the call's, as on a bare channel.
@@ -106,8 +107,7 @@ void Call::Cancel() {
   Settle();
 }
 
-[[gnu::hot]] void Call::StartOwn(Request&& request, OwnAttempt& own,
-                                 Instant own_deadline) {
+void Call::StartOwn(Request&& request, OwnAttempt& own, Instant own_deadline) {
   request_ = std::move(request);
   own_ = &own;
   Launch(own, nullptr, AttemptKind::kInTurn);
@@ -125,11 +125,11 @@ bool Call::AcceptOwnHeaders() {
   return own != nullptr;
 }
 
-[[gnu::hot]] bool Call::AcceptOwnMessage(const grpc::ByteBuffer& message) {
+bool Call::AcceptOwnMessage(const grpc::ByteBuffer& message) {
   return Accept(Find(*own_), message);
 }
 
-[[gnu::hot]] Call::Answerer Call::OnOwnEnd(const AttemptResult& result) {
+Call::Answerer Call::OnOwnEnd(const AttemptResult& result) {
   const std::optional<StopReason> reason = Follow(Remove(*own_), result);
   if (reason) {
     own_status_ = &result.status;
@@ -262,26 +262,24 @@ void Call::StartPending() {
 }
 
 // Every attempt, the caller's own included, begins here.
-[[gnu::hot]] void Call::Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
-                               AttemptKind kind) {
+void Call::Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
+                  AttemptKind kind) {
   state_ = State::kAttempting;
-  InFlight& flight = in_flight_.emplace_back(
-      InFlight{&attempt, std::move(owner), {retry_->CountAttempt(), kind, {}}});
-  if (reporter_ != nullptr) {
-    flight.info.start = scheduler_.Now();
-    reporter_->OnAttemptStart(flight.info);
-  }
+  const Instant start = &attempt == own_ ? retry_->start() : scheduler_.Now();
+  InFlight& flight = in_flight_.emplace_back(InFlight{
+      &attempt, std::move(owner), {retry_->CountAttempt(), kind, start}});
+  if (reporter_ != nullptr) reporter_->OnAttemptStart(flight.info);
   ReadIfThereIsRoom(flight);
   if (rule().hedging && !commit_ && !cancelled_ && writes_ == nullptr) {
-    ScheduleHedge();
+    ScheduleHedge(start);
   }
 }
 
-void Call::ScheduleHedge() {
+void Call::ScheduleHedge(Instant after) {
   const absl::Duration delay = retry_->HedgeDelay();
   if (delay == absl::InfiniteDuration() || !scheduler_.Attach()) return;
-  next_step_ = scheduler_.RunAt(scheduler_.Now() + delay, [this] {
-    if (!retry_->MayHedge()) return;
+  next_step_ = scheduler_.RunAt(after + delay, [this] {
+    if (!retry_->MayHedge(scheduler_)) return;
     transport_.Open();
     Plan(AttemptKind::kHedge, scheduler_.Now());
     Proceed();
@@ -290,7 +288,7 @@ void Call::ScheduleHedge() {
 }
 
 // Forgets the pending attempt, or the next hedge.
-[[gnu::hot]] void Call::DropPending() {
+void Call::DropPending() {
   next_step_.reset();
   if (pending_ == nullptr) return;
   if (pending_->connection != nullptr) StopWaitingForConnection();
@@ -300,14 +298,14 @@ void Call::ScheduleHedge() {
 
 // ---- Attempts in flight ----
 
-[[gnu::hot]] Call::InFlight& Call::Find(const Attempt& attempt) {
+Call::InFlight& Call::Find(const Attempt& attempt) {
   return *absl::c_find_if(in_flight_, [&](const InFlight& flight) {
     return flight.attempt == &attempt;
   });
 }
 
 // The caller's own attempt is the first to start, so it is first in the list.
-[[gnu::hot]] Call::InFlight* Call::wanted_own_attempt() {
+Call::InFlight* Call::wanted_own_attempt() {
   if (in_flight_.empty()) return nullptr;
   InFlight& first = in_flight_.front();
   return first.attempt == own_ && first.fate == InFlight::Fate::kWanted
@@ -315,26 +313,29 @@ void Call::ScheduleHedge() {
              : nullptr;
 }
 
-[[gnu::hot]] void Call::ReadIfThereIsRoom(InFlight& flight) {
+void Call::ReadIfThereIsRoom(InFlight& flight) {
   if (flight.reading == InFlight::Reading::kAsked ||
       flight.fate != InFlight::Fate::kWanted ||
       (StreamsReplies(kind_) && responses_ != nullptr && responses_->full())) {
     return;
   }
   // An attempt is not to blame for the time in which the reader has no room.
-  if (flight.reading == InFlight::Reading::kNotYet) StartTimeout(flight);
+  if (flight.reading == InFlight::Reading::kNotYet) {
+    StartTimeout(flight,
+                 flight.attempt == own_ ? flight.info.start : scheduler_.Now());
+  }
   flight.reading = InFlight::Reading::kAsked;
   flight.attempt->Read();
 }
 
-[[gnu::hot]] void Call::StartTimeout(InFlight& flight) {
+void Call::StartTimeout(InFlight& flight, Instant from) {
   const absl::Duration timeout = rule().attempt_timeout;
   if (timeout == absl::InfiniteDuration() || cancelled_ ||
       !scheduler_.Attach()) {
     return;
   }
-  flight.timeout = scheduler_.RunAt(
-      scheduler_.Now() + timeout, [this, attempt = flight.attempt] {
+  flight.timeout =
+      scheduler_.RunAt(from + timeout, [this, attempt = flight.attempt] {
         Stop(Find(*attempt), InFlight::Fate::kTimedOut);
       });
 }
@@ -347,8 +348,7 @@ void Call::Stop(InFlight& flight, InFlight::Fate fate) {
 }
 
 // Returns whether the caller is to get `message`.
-[[gnu::hot]] bool Call::Accept(InFlight& flight,
-                               const grpc::ByteBuffer& message) {
+bool Call::Accept(InFlight& flight, const grpc::ByteBuffer& message) {
   if (flight.fate != InFlight::Fate::kWanted) return false;
   flight.timeout.reset();
   ChooseWinner(flight);
@@ -356,11 +356,11 @@ void Call::Stop(InFlight& flight, InFlight::Fate fate) {
          resumption_->OnMessage(message) == Verdict::kDeliver;
 }
 
-[[gnu::hot]] void Call::ChooseWinner(InFlight& winner) {
+void Call::ChooseWinner(InFlight& winner) {
   if (commit_) return;
   Commit(StopReason::kCommitted);
   DropPending();
-  retry_->OnAnswer();
+  retry_->OnAnswer(scheduler_.Now());
   for (InFlight& flight : in_flight_) {
     if (&flight != &winner) Stop(flight, InFlight::Fate::kDismissed);
   }
@@ -375,14 +375,14 @@ void Call::ShareHeaders(InFlight& flight) {
   }
 }
 
-[[gnu::hot]] void Call::Commit(StopReason why) {
+void Call::Commit(StopReason why) {
   commit_ = why;
   if (writes_ != nullptr) writes_->OnCommit();
 }
 
 // ---- After an attempt ----
 
-[[gnu::hot]] Call::InFlight Call::Remove(const Attempt& attempt) {
+Call::InFlight Call::Remove(const Attempt& attempt) {
   InFlight* const place = &Find(attempt);
   InFlight ended = std::move(*place);
   in_flight_.erase(place);
@@ -393,8 +393,8 @@ void Call::ShareHeaders(InFlight& flight) {
 
 // Every attempt, the caller's own included, ends here. Returns a reason if the
 // call ends with this attempt's status.
-[[gnu::hot]] std::optional<StopReason> Call::Follow(
-    const InFlight& ended, const AttemptResult& result) {
+std::optional<StopReason> Call::Follow(const InFlight& ended,
+                                       const AttemptResult& result) {
   std::optional<Decision> next;
   if (ended.fate == InFlight::Fate::kTimedOut) {
     // Even if the server answered meanwhile: its messages were not passed on.
@@ -421,8 +421,7 @@ void Call::ShareHeaders(InFlight& flight) {
   return others_may_answer ? std::nullopt : reason;
 }
 
-[[gnu::hot]] Decision Call::Decide(const InFlight& ended,
-                                   const AttemptResult& result) {
+Decision Call::Decide(const InFlight& ended, const AttemptResult& result) {
   if (result.status.ok()) {
     retry_->OnSuccess();
     return Decision::Stop(StopReason::kSucceeded);
@@ -433,7 +432,8 @@ void Call::ShareHeaders(InFlight& flight) {
   return retry_->OnFailure(
       result,
       {ended.fate == InFlight::Fate::kTimedOut, Rewind(),
-       pending_ != nullptr ? std::optional(pending_->due) : std::nullopt});
+       pending_ != nullptr ? std::optional(pending_->due) : std::nullopt},
+      scheduler_);
 }
 
 // Makes the call ready to be sent again, or says why it cannot be.
@@ -444,7 +444,7 @@ std::optional<StopReason> Call::Rewind() {
     return std::nullopt;
   }
   if (resumption_ == nullptr || !resumption_->Rewind()) return commit_;
-  if (resumption_->TakeProgress()) retry_->OnProgress();
+  if (resumption_->TakeProgress()) retry_->OnProgress(scheduler_.Now());
   return std::nullopt;
 }
 
@@ -480,7 +480,7 @@ void Call::Conclude(Reply reply, StopReason reason) {
   if (reply_->status.ok() && StreamsReplies(kind_)) state_ = State::kDelivering;
 }
 
-[[gnu::hot]] void Call::Close(StopReason reason) {
+void Call::Close(StopReason reason) {
   DropPending();
   state_ = State::kClosing;
   stop_reason_ = reason;
@@ -500,7 +500,7 @@ void Call::AnswerLateWrite(const Batch& batch) {
 }
 
 // The last step of every event that can change what the call is waiting for.
-[[gnu::hot]] void Call::Settle() {
+void Call::Settle() {
   if (state_ == State::kDelivering && responses().empty()) {
     state_ = State::kClosing;
   } else if (cancelled_ &&
@@ -516,7 +516,7 @@ void Call::AnswerLateWrite(const Batch& batch) {
 
 // An attempt that is being read notices the deadline and the parent's end by
 // itself. While there is none, the call has to watch for both.
-[[gnu::hot]] void Call::WatchForInterruptions() {
+void Call::WatchForInterruptions() {
   if (!IsUnattended() || !OpenTransport()) return;
   // No delay outlasts the deadline.
   if (state_ != State::kBackoff) WatchDeadline();
@@ -535,7 +535,7 @@ void Call::WatchDeadline() {
       scheduler_.RunAt(retry_->deadline(), [this] { OnDeadline(); });
 }
 
-[[gnu::hot]] bool Call::IsUnattended() const {
+bool Call::IsUnattended() const {
   return absl::c_none_of(in_flight_, [](const InFlight& flight) {
     return flight.reading == InFlight::Reading::kAsked ||
            flight.fate != InFlight::Fate::kWanted;
@@ -556,7 +556,7 @@ void Call::OnDeadline() {
 
 // The user may destroy everything once the status is delivered, and may expect
 // that to release it. So the status goes out last.
-[[gnu::hot]] void Call::Finish() {
+void Call::Finish() {
   state_ = State::kDone;
   if (reporter_ != nullptr) {
     reporter_->OnCallEnd(reply_ != nullptr ? reply_->status : *own_status_,

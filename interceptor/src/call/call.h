@@ -36,8 +36,8 @@ class Call final : public Attempt::Listener {
     kDone,
   };
 
-  Call(CallConfig&& config, CallKind kind, Instant callers_deadline,
-       Scheduler& scheduler, Transport& transport, Caller& caller);
+  Call(RetryState&& retry, CallKind kind, Scheduler& scheduler,
+       Transport& transport, Caller& caller);
 
   State state() const { return state_; }
   CallKind kind() const { return kind_; }
@@ -49,15 +49,16 @@ class Call final : public Attempt::Listener {
 
   // Makes the first attempt.
   void Start(Request request);
-  // Each completes `batch` now, or as soon as it can be. Receive may come
-  // before Start. Send is for client and bidirectional streams.
+  // Each completes `batch` now, or as soon as it can be. Either may come before
+  // Start. Send is for client and bidirectional streams.
   void Receive(const Batch& batch);
   void Send(const Batch& batch, Write write);
   void Cancel();
 
   // ---- From a first attempt that is the caller's own call ----
 
-  // In place of Start, and before any event but Cancel. `own` must last until
+  // In place of Start, and before any event but Cancel. The attempt counts as
+  // having begun with the call, however long ago. `own` must last until
   // kDone. It ends by itself at `own_deadline`, and when the caller cancels. If
   // the call's deadline is earlier, the scheduler must be attached already.
   void StartOwn(Request&& request, OwnAttempt& own, Instant own_deadline);
@@ -127,14 +128,14 @@ class Call final : public Attempt::Listener {
   void StartPending();
   void Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
               AttemptKind kind);
-  void ScheduleHedge();
+  void ScheduleHedge(Instant after);
   void DropPending();
 
   // Attempts in flight.
   InFlight& Find(const Attempt& attempt);
   InFlight* wanted_own_attempt();
   void ReadIfThereIsRoom(InFlight& flight);
-  void StartTimeout(InFlight& flight);
+  void StartTimeout(InFlight& flight, Instant from);
   void Stop(InFlight& flight, InFlight::Fate fate);
   bool Accept(InFlight& flight, const grpc::ByteBuffer& message);
   void ChooseWinner(InFlight& winner);
@@ -174,6 +175,7 @@ class Call final : public Attempt::Listener {
   // Why the call cannot be replayed from its start, once that is so.
   std::optional<StopReason> commit_;
   bool cancelled_ = false;
+  bool has_batches_ = false;  // The caller has given it one to answer.
 
   // These are released at kDone.
   std::optional<RetryState> retry_;

@@ -20,6 +20,9 @@ struct CallConfig {
   // A copy, as a generic stub's may dangle. Most fit without an allocation.
   absl::InlinedVector<char, 80> method_name;
 
+  bool is_watched() const {
+    return scope != nullptr || !channel->settings->observers.empty();
+  }
   absl::string_view method() const {
     return {method_name.data(), method_name.size()};
   }

@@ -29,14 +29,21 @@ class Message {
  public:
   // No message at all, which a generic stub may send.
   Message() = default;
-  Message(const grpc::ByteBuffer& bytes, grpc::WriteOptions options)
-      : options_(options) {
+  Message(const grpc::ByteBuffer& bytes, grpc::WriteOptions options) {
+    Share(bytes, options);
+  }
+
+  // For a message that is empty.
+  void Share(const grpc::ByteBuffer& bytes, grpc::WriteOptions options) {
+    options_ = options;
     // Most messages are one slice, and holding that allocates nothing.
-    if (grpc::Slice slice; bytes.TrySingleSlice(&slice).ok()) {
-      slice_.emplace(std::move(slice));
-    } else {
-      slices_ = std::make_shared<const grpc::ByteBuffer>(bytes);
-    }
+    if (bytes.TrySingleSlice(&slice_.emplace()).ok()) return;
+    slice_.reset();
+    slices_ = std::make_shared<const grpc::ByteBuffer>(bytes);
+  }
+  void Clear() {
+    slice_.reset();
+    slices_.reset();
   }
 
   grpc::ByteBuffer bytes() const {

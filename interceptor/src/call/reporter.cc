@@ -2,11 +2,9 @@
 
 namespace grpc_retry::internal {
 
-[[gnu::hot]] std::unique_ptr<Reporter> Reporter::For(const CallConfig& config,
-                                                     Instant start) {
-  if (config.scope == nullptr && config.channel->settings->observers.empty()) {
-    return nullptr;
-  }
+std::unique_ptr<Reporter> Reporter::For(const CallConfig& config,
+                                        Instant start) {
+  if (!config.is_watched()) return nullptr;
   return std::make_unique<Reporter>(config, start);
 }
 

@@ -16,7 +16,7 @@ enum class AttemptKind { kInTurn, kHedge };
 struct AttemptInfo {
   int number = 0;
   AttemptKind kind = AttemptKind::kInTurn;
-  Instant start;  // Set only if the call has a Reporter.
+  Instant start;
 };
 
 // Tells one call's scope and observers what it does. It decides nothing.

@@ -15,11 +15,9 @@ constexpr absl::Duration kDeadlineSlack = absl::Milliseconds(5);
 }  // namespace
 
 [[gnu::hot]] RetryState::RetryState(CallConfig&& config,
-                                    Instant callers_deadline,
-                                    Scheduler& scheduler)
+                                    Instant callers_deadline, Instant start)
     : config_(std::move(config)),
-      scheduler_(scheduler),
-      start_(scheduler.Now()),
+      start_(start),
       engine_(rule().policy, start_,
               {rule().timeout == absl::InfiniteDuration()
                    ? callers_deadline
@@ -35,8 +33,15 @@ constexpr absl::Duration kDeadlineSlack = absl::Milliseconds(5);
   return attempts_;
 }
 
+[[gnu::hot]] void RetryState::OnFirstAttemptSucceeded(
+    absl::FunctionRef<Instant()> now) {
+  if (rule().hedging) OnAnswer(now());
+  OnSuccess();
+}
+
 Decision RetryState::OnFailure(const AttemptResult& result,
-                               const Circumstances& circumstances) {
+                               const Circumstances& circumstances,
+                               Scheduler& scheduler) {
   const absl::Status status(
       static_cast<absl::StatusCode>(result.status.error_code()),
       result.status.error_message());
@@ -58,13 +63,13 @@ Decision RetryState::OnFailure(const AttemptResult& result,
     failed.barrier = StopReason::kAtMostOnce;
   }
 
-  const Instant now = scheduler_.Now();
+  const Instant now = scheduler.Now();
   if (circumstances.pending_due) {
     return engine_.Reconsider(failed, *circumstances.pending_due, now);
   }
-  const Decision decision = engine_.Decide(failed, now, scheduler_.random());
+  const Decision decision = engine_.Decide(failed, now, scheduler.random());
   if (decision.stop_reason()) return decision;
-  if (!scheduler_.Attach()) return Decision::Stop(StopReason::kNoThread);
+  if (!scheduler.Attach()) return Decision::Stop(StopReason::kNoThread);
   // The budget comes last, so that it pays for nothing that is refused anyway.
   return engine_.Pay(now) ? decision : Decision::Stop(StopReason::kOutOfBudget);
 }
@@ -90,19 +95,18 @@ absl::Duration RetryState::HedgeDelay() const {
   return adaptive != nullptr ? adaptive->delay() : hedging->delay;
 }
 
-bool RetryState::MayHedge() {
-  const Instant now = scheduler_.Now();
+bool RetryState::MayHedge(Scheduler& scheduler) {
+  const Instant now = scheduler.Now();
   HedgeTuner* const adaptive = tuner();
-  return engine_.MayHedge(now, scheduler_.random()) &&
+  return engine_.MayHedge(now, scheduler.random()) &&
          (adaptive == nullptr || adaptive->TrySpend()) && engine_.Pay(now);
 }
 
 // A call that a hedge answered still took longer than the delay, so it stays on
 // the same side of the percentile as the attempt that was cut short.
-[[gnu::hot]] void RetryState::OnAnswer() {
+[[gnu::hot]] void RetryState::OnAnswer(Instant now) {
   if (HedgeTuner* const adaptive = tuner()) {
-    adaptive->Record(scheduler_.Now() - start_,
-                     *rule().hedging->max_extra_load);
+    adaptive->Record(now - start_, *rule().hedging->max_extra_load);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "absl/functional/function_ref.h"
 #include "interceptor/src/call/call_config.h"
 #include "interceptor/src/call/scheduler.h"
 #include "interceptor/src/call/transport.h"
@@ -21,8 +22,7 @@ class RetryState {
     std::optional<Instant> pending_due;  // If an attempt is pending already.
   };
 
-  RetryState(CallConfig&& config, Instant callers_deadline,
-             Scheduler& scheduler);
+  RetryState(CallConfig&& config, Instant callers_deadline, Instant start);
 
   const CallConfig& config() const { return config_; }
   const Rule& rule() const { return *config_.rule; }
@@ -34,26 +34,27 @@ class RetryState {
   // Returns the attempt's number.
   int CountAttempt();
   void OnSuccess() { engine_.RecordSuccess(); }
+  // For a call that never needed its machine, in place of all other events.
+  void OnFirstAttemptSucceeded(absl::FunctionRef<Instant()> now);
   Decision OnFailure(const AttemptResult& result,
-                     const Circumstances& circumstances);
+                     const Circumstances& circumstances, Scheduler& scheduler);
   // A resumed stream made progress, which restarts the policy's limits.
-  void OnProgress() { engine_.Restart(scheduler_.Now()); }
+  void OnProgress(Instant now) { engine_.Restart(now); }
 
   // The time from the latest attempt's start to a hedge. Infinite if no hedge
   // is to follow.
   absl::Duration HedgeDelay() const;
-  bool MayHedge();
+  bool MayHedge(Scheduler& scheduler);
   // An attempt has answered. An adaptive delay learns from how long that took.
-  void OnAnswer();
+  void OnAnswer(Instant now);
 
  private:
   Outcome Classify(const AttemptResult& result, const ServerHint& hint) const;
   // Null unless the hedging delay is adaptive.
   HedgeTuner* tuner() const;
 
-  const CallConfig config_;
-  Scheduler& scheduler_;
-  const Instant start_;
+  CallConfig config_;
+  Instant start_;
   int attempts_ = 0;
   Engine engine_;
 };

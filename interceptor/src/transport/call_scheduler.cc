@@ -48,7 +48,7 @@ bool CallScheduler::Attach() {
   return true;
 }
 
-[[gnu::hot]] void CallScheduler::Detach() {
+void CallScheduler::Detach() {
   detached_ = true;
   EventLoop* const loop = loop_;
   if (loop == nullptr) return;
@@ -80,7 +80,7 @@ Task CallScheduler::NewTrigger(std::weak_ptr<Task> task) {
   };
 }
 
-[[gnu::hot]] bool CallScheduler::TryEnter() {
+bool CallScheduler::TryEnter() {
   Lock lock(mu_);
   if (busy_ || !queued_.empty()) return false;
   busy_ = true;
@@ -94,17 +94,24 @@ void CallScheduler::Enqueue(Task event) {
     queued_.push_back(std::move(event));
     if (std::exchange(busy_, true)) return;
   }
+  // Only cancels can be ahead of it, or else the call would be busy.
+  RunQueued();
   Leave();
 }
 
-// A caller's thread may be inside other interceptors, so it leaves other
-// threads' events to the loop. A call with no loop starts no attempt.
-[[gnu::hot]] void CallScheduler::Leave() {
+// This thread may be inside other interceptors, or hold the user's locks. So it
+// leaves other threads' events to the loop, unless the call is over or no
+// thread can start.
+void CallScheduler::Leave() {
   for (;; RunQueued()) {
+    {
+      Lock lock(mu_);
+      busy_ = !queued_.empty();
+      if (!busy_) return;
+    }
+    if (!Attach()) continue;
     Lock lock(mu_);
-    busy_ = !queued_.empty();
-    if (!busy_) return;
-    if (loop_ != nullptr) return HandToLoop();
+    return HandToLoop();
   }
 }
 

@@ -21,8 +21,9 @@ namespace grpc_retry::internal {
 class CallScheduler : public Scheduler,
                       public std::enable_shared_from_this<CallScheduler> {
  public:
-  explicit CallScheduler(ChannelId channel)
-      : channel_(channel), depth_(EventLoop::ThreadDepth()) {}
+  // The arguments are those of AttachToLoop.
+  CallScheduler(ChannelId channel, int depth)
+      : channel_(channel), depth_(depth) {}
 
   // These four are thread-safe. Run never waits.
   template <typename Event>

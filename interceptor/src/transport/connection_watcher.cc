@@ -36,6 +36,8 @@ Watch ConnectionWatcher::WhenConnected(grpc::Channel& channel,
   Lock lock(mu_);
   const uint64_t id = ++waiters_added_;
   waiting_.emplace(id, Waiting{&channel, call.NewTrigger(shared_task)});
+  // The watcher's loop may be blocked on a call that has a deeper one.
+  if (lease_ && lease_->loop().depth() < call.loop().depth()) Rest();
   if (!lease_) {
     lease_.emplace(call.loop(), EventLoop::Lease::Purpose::kWaiting);
     channel_id_ = call.channel();

@@ -35,7 +35,7 @@ gpr_timespec ToTimespec(Instant when) {
 
 [[gnu::hot]] int EventLoop::ThreadDepth() { return thread_depth; }
 
-bool EventLoop::Attach() {
+[[gnu::hot]] bool EventLoop::Attach() {
   Lock lock(mu_);
   if (activity_ == Activity::kStopped) {
     // std::thread can report a failure only by throwing.
@@ -107,6 +107,7 @@ void EventLoop::Run() {
   std::unique_ptr<grpc::CompletionQueue> ended_queue;
   while (AwaitWork(ended_queue)) {
     for (int i = 0; i < kTasksBetweenPolls; ++i) {
+      RunLightTimer();
       const Task task = TakeTask();
       if (!task) break;
       task();
@@ -122,6 +123,23 @@ void EventLoop::Run() {
   Lock lock(mu_);
   --threads_;
   ended_.notify_all();
+}
+
+void EventLoop::RunLightTimer() {
+  LightTimer* due = nullptr;
+  {
+    Lock lock(mu_);
+    if (light_timers_.empty() ||
+        light_timers_.begin()->first > Instant::Now()) {
+      return;
+    }
+    firing_ = due = light_timers_.begin()->second;
+    light_timers_.erase(*std::exchange(due->place_, std::nullopt));
+  }
+  due->OnDue();
+  Lock lock(mu_);
+  firing_ = nullptr;
+  fired_.notify_all();
 }
 
 // Takes the oldest task of the next channel that has any.
@@ -150,6 +168,9 @@ bool EventLoop::AwaitWork(std::unique_ptr<grpc::CompletionQueue>& ended_queue) {
       until = next_idle_check_;
       if (!timers_.empty())
         until = std::min(until, timers_.begin()->first.first);
+      if (!light_timers_.empty()) {
+        until = std::min(until, light_timers_.begin()->first);
+      }
       waking_at_ = until;
       activity_ = leases_ > 0 ? Activity::kPolling : Activity::kSleeping;
     }
@@ -214,6 +235,22 @@ void EventLoop::Wake() {
     return;
   }
   activity_ = Activity::kRunning;
+}
+
+[[gnu::hot]] void EventLoop::LightTimer::Set(EventLoop& loop, Instant when) {
+  loop_ = &loop;
+  Lock lock(loop.mu_);
+  place_ =
+      loop.light_timers_.emplace_hint(loop.light_timers_.end(), when, this);
+  if (when < loop.waking_at_) loop.Wake();
+}
+
+[[gnu::hot]] void EventLoop::LightTimer::Remove() {
+  EventLoop& loop = *std::exchange(loop_, nullptr);
+  Lock lock(loop.mu_);
+  if (place_) loop.light_timers_.erase(*place_);
+  while (loop.firing_ == this) loop.fired_.wait(lock);
+  --loop.attachments_;
 }
 
 EventLoop::Lease::Lease(EventLoop& loop, Purpose purpose)

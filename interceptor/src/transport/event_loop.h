@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "grpcpp/completion_queue.h"
@@ -29,6 +30,7 @@ using ChannelId = uint32_t;
 class EventLoop {
  public:
   class Lease;
+  class LightTimer;
   using TimerId = std::pair<Instant, uint64_t>;
 
   // The loop's queue takes the address of one of these as a tag.
@@ -63,6 +65,7 @@ class EventLoop {
   void Cancel(const TimerId& timer);
   grpc::CompletionQueue* queue();
 
+  int depth() const { return depth_; }
   // Attempts in flight.
   int load() const { return attempts_.load(std::memory_order_relaxed); }
   bool busy() const { return load() >= 16; }
@@ -74,12 +77,14 @@ class EventLoop {
 
  private:
   enum class Activity { kStopped, kRunning, kSleeping, kPolling };
+  using LightTimers = std::multimap<Instant, LightTimer*>;
   struct Timed {
     ChannelId channel;
     Task task;
   };
 
   void Run();
+  void RunLightTimer();
   Task TakeTask();
   // Returns false once the thread is to end.
   bool AwaitWork(std::unique_ptr<grpc::CompletionQueue>& ended_queue);
@@ -110,6 +115,32 @@ class EventLoop {
   ChannelId last_served_ ABSL_GUARDED_BY(mu_) = 0;
   std::map<TimerId, Timed> timers_ ABSL_GUARDED_BY(mu_);
   uint64_t timers_set_ ABSL_GUARDED_BY(mu_) = 0;
+  LightTimers light_timers_ ABSL_GUARDED_BY(mu_);
+  const LightTimer* firing_ ABSL_GUARDED_BY(mu_) = nullptr;
+  std::condition_variable fired_;
+};
+
+// A timer for a call that will most likely end before it is due. It takes one
+// allocation, and shares ownership with nothing.
+class EventLoop::LightTimer {
+ protected:
+  ~LightTimer() = default;
+
+  // Once only. It takes over an attachment to `loop`.
+  void Set(EventLoop& loop, Instant when);
+  // Once this returns, OnDue has returned or will never be called.
+  void Disarm() {
+    if (loop_ != nullptr) Remove();
+  }
+  // Runs on the loop's thread. It must be brief, and run no user's code.
+  virtual void OnDue() = 0;
+
+ private:
+  friend class EventLoop;
+  void Remove();
+
+  EventLoop* loop_ = nullptr;
+  std::optional<LightTimers::iterator> place_;  // Guarded by the loop's mutex.
 };
 
 // Keeps a loop that is running polling. Hold one for as long as there may be

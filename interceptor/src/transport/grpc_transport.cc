@@ -9,7 +9,7 @@ void GrpcTransport::Open() {
   if (factory_ == nullptr) factory_ = NewAttemptFactory();
 }
 
-[[gnu::hot]] void GrpcTransport::Close() {
+void GrpcTransport::Close() {
   reconnecting_.reset();
   factory_.reset();
 }

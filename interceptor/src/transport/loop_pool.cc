@@ -40,7 +40,7 @@ LoopUser::~LoopUser() {
   for (EventLoop& loop : Loops()) loop.AwaitEnd(limit);
 }
 
-EventLoop* AttachToLoop(ChannelId channel, int depth) {
+[[gnu::hot]] EventLoop* AttachToLoop(ChannelId channel, int depth) {
   static const size_t spread = std::clamp<size_t>(
       std::thread::hardware_concurrency(), 1, kLoopsAtEachDepth);
   const size_t row = std::min(depth, kDepths - 1) * kLoopsAtEachDepth;

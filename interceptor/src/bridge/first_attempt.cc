@@ -1,0 +1,139 @@
+#include "interceptor/src/bridge/first_attempt.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+
+#include "absl/strings/str_format.h"
+#include "interceptor/src/policy/arithmetic.h"
+
+namespace grpc_retry::internal {
+namespace {
+
+[[gnu::hot]] bool HasDeadline(const grpc::ClientContext& context) {
+  return context.raw_deadline().tv_sec != INT64_MAX;
+}
+
+bool MustWaitForConnection(RpcInfo& info, ChannelLink& link) {
+  grpc::Channel& channel = ChannelOf(info);
+  return link.connection(channel) != nullptr &&
+         channel.GetState(/*try_to_connect=*/false) != GRPC_CHANNEL_READY;
+}
+
+// The first of ours may have tapped the batch, and a blocked tap would never
+// see a retry of the second complete.
+bool FollowsAnotherOfOurs(Ops& ops, RpcInfo& info) {
+  const Interceptors& chain = InterceptorsOf(info);
+  return HaveSameClass(*chain[0], *chain[PlaceOf(ops)]);
+}
+
+bool MayOwnStream(Ops& ops, RpcInfo& info, ChannelLink& link) {
+  // A reactor asks for its status at once, and the in-process transport then
+  // drops a last message that no read is waiting for.
+  const bool may_lose_a_message = StreamsReplies(KindOf(info)) &&
+                                  ApiOf(ops) == Api::kCallback &&
+                                  link.connection(ChannelOf(info)) == nullptr;
+  // Newer gRPCs have further types, whose reactors are laid out otherwise.
+  return !may_lose_a_message && info.type() <= RpcInfo::Type::BIDI_STREAMING;
+}
+
+void AddIdempotencyKey(Metadata& metadata) {
+  constexpr char kKey[] = "idempotency-key";
+  if (metadata.count(kKey) > 0) return;
+  absl::BitGenRef random = ThreadRandom();
+  metadata.emplace(kKey, absl::StrFormat("%016x%016x", random(), random()));
+}
+
+}  // namespace
+
+[[gnu::hot]] CallKind KindOf(const RpcInfo& info) {
+  switch (info.type()) {
+    case RpcInfo::Type::UNARY:
+      return CallKind::kUnary;
+    case RpcInfo::Type::SERVER_STREAMING:
+      return CallKind::kServerStream;
+    case RpcInfo::Type::CLIENT_STREAMING:
+      return CallKind::kClientStream;
+    default:
+      return CallKind::kBidiStream;
+  }
+}
+
+// The deadline may be on any of gRPC's clocks.
+[[gnu::hot]] Instant DeadlineOf(const grpc::ClientContext& context) {
+  if (!HasDeadline(context)) return Instant::Never();
+  const gpr_timespec left =
+      gpr_convert_clock_type(context.raw_deadline(), GPR_TIMESPAN);
+  return Instant::Now() + absl::Seconds(left.tv_sec) +
+         absl::Nanoseconds(left.tv_nsec);
+}
+
+[[gnu::hot]] bool IsTimed(const Rule& rule, CallKind kind) {
+  return rule.attempt_timeout != absl::InfiniteDuration() ||
+         (rule.hedging && !rule.at_most_once && !StreamsRequests(kind));
+}
+
+[[gnu::hot]] bool MayTap(Ops& ops) {
+  return PlaceOf(ops) == 0 && GrpcReach() == Reach::kTap;
+}
+
+[[gnu::hot]] FirstAttempt ChooseFirstAttempt(Ops& ops, RpcInfo& info,
+                                             ChannelLink& link,
+                                             const Rule& rule) {
+  const CallKind kind = KindOf(info);
+  // A stream, or a queue's call, is seen to answer only when its caller asks.
+  // A timer could then fire after the server had answered.
+  const bool timer_is_unsafe =
+      IsTimed(rule, kind) &&
+      !(MayTap(ops) && kind == CallKind::kUnary && ApiOf(ops) != Api::kQueue);
+  if (timer_is_unsafe ||
+      (rule.wait_for_connection > absl::ZeroDuration() &&
+       MustWaitForConnection(info, link)) ||
+      (PlaceOf(ops) > 0 && FollowsAnotherOfOurs(ops, info))) {
+    return FirstAttempt::kTakenOver;
+  }
+  if (kind == CallKind::kUnary && Has(ops, Hook::PRE_SEND_MESSAGE) &&
+      ops.GetRecvStatus() != nullptr) {
+    return FirstAttempt::kOwnUnary;
+  }
+  return MayTap(ops) && MayOwnStream(ops, info, link)
+             ? FirstAttempt::kOwnStream
+             : FirstAttempt::kTakenOver;
+}
+
+[[gnu::hot]] TypedForm TypedFormFor(Ops& ops, RpcInfo& info) {
+  return PlaceOf(ops) + 1 < InterceptorsOf(info).size() ? TypedForm::kKeep
+                                                        : TypedForm::kDrop;
+}
+
+[[gnu::hot]] void CopyFromContext(grpc::ClientContext& context,
+                                  const Rule& rule, Request& request) {
+  Metadata& metadata = MetadataOf(context);
+  if (rule.idempotency_key) AddIdempotencyKey(metadata);
+  if (!metadata.empty()) request.metadata = metadata;
+  request.credentials = context.credentials();
+}
+
+[[gnu::hot]] bool CanSendTimeout(grpc::ClientContext& context) {
+  return !HasDeadline(context) && !HasParent(context);
+}
+
+// The header has at most eight digits. It is rounded up, so that the server
+// does not end the call early.
+[[gnu::hot]] void SendTimeout(grpc::ClientContext& context,
+                              const RetryState& retry) {
+  constexpr int64_t kMost = 99'999'999;
+  const int64_t millis = absl::ToInt64Milliseconds(std::clamp(
+                             retry.deadline() - Instant::Now(),
+                             absl::ZeroDuration(), absl::Hours(kMost - 1))) +
+                         1;
+  const auto [per_unit, unit] = millis <= kMost ? std::pair(1, 'm')
+                                : millis / 1000 < kMost
+                                    ? std::pair(1000, 'S')
+                                    : std::pair(3'600'000, 'H');
+  MetadataOf(context).emplace(
+      "grpc-timeout",
+      std::to_string((millis + per_unit - 1) / per_unit) + unit);
+}
+
+}  // namespace grpc_retry::internal
