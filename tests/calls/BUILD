@@ -13,7 +13,7 @@ cc_library(
 cc_test(
     name = "calls_test",
     srcs = glob(["*_test.cc"]),
-    shard_count = 4,
+    shard_count = 8,
     deps = [
         ":common",
         "//interceptor/src/bridge",

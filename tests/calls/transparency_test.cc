@@ -105,11 +105,12 @@ bool IsGeneric(Style style) {
   return style == Style::kGenericQueue || style == Style::kGenericCallback;
 }
 
+// It leaves out the method's name, which dangles for a generic stub.
 std::unique_ptr<Factory> NotesStarts(std::vector<Witness::Start>& starts) {
   return Intercepting([&starts](ClientRpcInfo& info, Ops& ops) {
     if (Starts(ops)) {
-      starts.push_back({info.client_context(), std::this_thread::get_id(),
-                        info.method(), "", info.type()});
+      starts.push_back({info.client_context(), std::this_thread::get_id(), "",
+                        "", info.type()});
     }
     ops.Proceed();
   });

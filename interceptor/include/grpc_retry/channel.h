@@ -35,8 +35,9 @@ std::shared_ptr<grpc::Channel> CreateChannel(
 
 // For a channel that has other interceptors too. Those before this one, and a
 // global one, see each call once, with typed messages. Those after it see each
-// attempt, with typed messages only on one that is the caller's own call. Both may run on shared threads, where
-// blocking holds up other calls. Use a factory for one channel only.
+// attempt, with typed messages only on one that is the caller's own call. Both
+// may run on shared threads, where blocking holds up other calls. Use a factory
+// for one channel only.
 std::unique_ptr<grpc::experimental::ClientInterceptorFactoryInterface>
 NewInterceptorFactory(Options options);
 std::unique_ptr<grpc::experimental::ClientInterceptorFactoryInterface>
