@@ -11,7 +11,6 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
-        "//interceptor:headers",
         "//interceptor/src/call",
         "//interceptor/src/engine",
         "//interceptor/src/options",
