@@ -326,6 +326,40 @@ TEST(Chat, ReplyArrivesAfterAnEarlyFinishAndAFailedWrite) {
   EXPECT_EQ(status.error_code(), grpc::OK);
 }
 
+// On a bare channel this read never completes.
+TEST(Chat, CancelEndsAFirstReadThatHasOnlyHeadersAfterLargeWrites) {
+  constexpr int kWrites = 4;
+  std::promise<void> sent_headers;
+  Server server({[&](Exchange& exchange) {
+                   for (int i = 0; i < kWrites; ++i) exchange.Read();
+                   exchange.SendHeaders();
+                   sent_headers.set_value();
+                   return exchange.AwaitCancel();
+                 },
+                 Answer()});
+  const ChannelPtr channel = server.Connect(MaxTries(2));
+  Queue queue;
+  grpc::ClientContext context;
+  const auto stream =
+      echo::Echo::Stub(channel).AsyncChat(&context, queue.get(), &queue);
+  queue.Next();
+  echo::Note reply;
+  stream->Read(&reply, &queue);
+  for (int i = 0; i < kWrites; ++i) {
+    stream->Write(MakeNote(std::string(100'000, 'x')), &queue);
+    ASSERT_TRUE(queue.Next());
+  }
+  sent_headers.get_future().wait();
+  // The headers are ahead of this call's reply, on the same connection.
+  ASSERT_EQ(CallUnary(channel).reply, "hi");
+  context.TryCancel();
+  EXPECT_FALSE(queue.Next());
+  grpc::Status status;
+  stream->Finish(&status, &queue);
+  queue.Next();
+  EXPECT_EQ(status.error_code(), grpc::CANCELLED);
+}
+
 TEST(CorkedStream, AbandonedBeforeItsMetadataHoldsNothing) {
   Server server({Answer()});
   auto watcher = std::make_shared<Watcher>();

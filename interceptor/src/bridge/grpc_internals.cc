@@ -75,6 +75,7 @@ GRPC_RETRY_OPEN(SendFlag, BatchImpl::fail_send_message_);
 
 GRPC_RETRY_OPEN(TypedFlag, TypedReceiveOp::hijacked_recv_message_failed_);
 GRPC_RETRY_OPEN(TypedBuffer, TypedReceiveOp::recv_buf_);
+GRPC_RETRY_OPEN(TypedSkipped, TypedReceiveOp::hijacked_);
 GRPC_RETRY_OPEN(TypedMessage, TypedReceiveOp::message_);
 GRPC_RETRY_OPEN(UntypedFlag, UntypedReceiveOp::hijacked_recv_message_failed_);
 GRPC_RETRY_OPEN(UntypedBuffer, UntypedReceiveOp::recv_buf_);
@@ -302,6 +303,14 @@ void MarkMetadataSent(Ops& ops) {
 
 [[gnu::hot]] ByteBuffer& MessageOps::received() const {
   return BufferBeside(receive_failed_);
+}
+
+void MessageOps::PostponeReceiving() {
+  Beside<TypedReceiveOp, TypedFlag, TypedSkipped>(receive_failed_) = true;
+}
+
+void MessageOps::ResumeReceiving() {
+  Beside<TypedReceiveOp, TypedFlag, TypedSkipped>(receive_failed_) = false;
 }
 
 void MessageOps::KeepParser() {

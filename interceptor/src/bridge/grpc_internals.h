@@ -81,6 +81,10 @@ class MessageOps {
   // For a batch that receives a message: the bytes that gRPC's own typed code
   // will parse.
   grpc::ByteBuffer& received() const;
+  // For a typed read that is on its way down: the core is not asked for the
+  // message until after ResumeReceiving. Both need kTap.
+  void PostponeReceiving();
+  void ResumeReceiving();
   // Call it before the up pass of a batch that got no message. gRPC would
   // destroy some operations' parsers, which TurnAround needs. Needs kTap.
   void KeepParser();

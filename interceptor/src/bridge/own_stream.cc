@@ -62,6 +62,11 @@ OwnStream::Slot& OwnStream::Admit(const Batch& batch) {
   slot.place = Slot::Place::kInCore;
   slot.batch = batch;
   slot.messages = MessageOps(*batch.ops);
+  // gRPC's own retry filter never completes one batch for both the headers and
+  // a message, if writes overflow its buffer and a cancel follows the headers.
+  slot.reads_after_headers = call_.kind() == CallKind::kBidiStream &&
+                             batch.wants_headers && batch.wants_message;
+  if (slot.reads_after_headers) slot.messages.PostponeReceiving();
   if (batch.wants_headers) headers_from_ = Source::kCaller;
   asked_for_status_ |= batch.wants_status;
   return slot;
@@ -69,6 +74,10 @@ OwnStream::Slot& OwnStream::Admit(const Batch& batch) {
 
 Tap::Next OwnStream::OnCompleted(Slot& slot, bool ok) {
   const Batch& batch = slot.batch;
+  if (std::exchange(slot.reads_after_headers, false) && !IsHijacked(info_)) {
+    slot.messages.ResumeReceiving();
+    if (ok) return Tap::Next::kReadAgain;
+  }
   slot.fulfilled = ok;
   if (batch.wants_message) {
     grpc::ByteBuffer& message = slot.messages.received();

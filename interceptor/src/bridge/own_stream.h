@@ -64,6 +64,7 @@ class OwnStream final : public OwnCall {
     Place place = Place::kFree;  // Guarded by the stream's mutex.
     Batch batch;
     MessageOps messages;
+    bool reads_after_headers = false;
     // It has the message or the headers that it asked for, or else it was sent.
     bool fulfilled = false;
   };
