@@ -9,5 +9,6 @@ cc_library(
     deps = [
         "//interceptor:headers",
         "//interceptor/src/base",
+        "//interceptor/src/policy",
     ],
 )
