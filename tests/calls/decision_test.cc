@@ -38,6 +38,10 @@ Handler FailWithRetryInfo(grpc::StatusCode code, int64_t seconds, int nanos) {
   };
 }
 
+auto JustAbove(absl::Duration least) {
+  return testing::AllOf(testing::Ge(least), testing::Le(least * 1.25));
+}
+
 TEST(Classification, OnlyUnavailableIsRetriedByDefault) {
   for (int code = 1; code <= 16; ++code) {
     Server server({Fail(static_cast<grpc::StatusCode>(code))});
@@ -51,7 +55,7 @@ TEST(Classification, ResourceExhaustedIsRetriedWithAServersDelay) {
                  FailWithRetryInfo(grpc::RESOURCE_EXHAUSTED, 0, 2'000'000),
                  Answer()});
   EXPECT_THAT(DelaysIn(RecordOfCall(server.Connect(LongDelay()))),
-              ElementsAre(Milliseconds(1), Milliseconds(2)));
+              ElementsAre(Milliseconds(1), JustAbove(Milliseconds(2))));
 }
 
 TEST(Classification, OversizedMessageTakesOneAttempt) {
@@ -135,6 +139,42 @@ TEST(ServerDelay, AboveTheLimitStopsWithNoEarlyRetry) {
               StopReason::kServerDelayTooLong);
     EXPECT_EQ(server.attempts(), 1);
   }
+}
+
+TEST(ServerDelay, IsExactForFourRetriesAndThenThePolicysIsAFloor) {
+  constexpr absl::Duration kNone = absl::ZeroDuration();
+  for (const Handler& handler :
+       {PushBack("0"), FailWithRetryInfo(grpc::UNAVAILABLE, 0, 0)}) {
+    Server server({handler});
+    EXPECT_THAT(DelaysIn(RecordOfCall(
+                    server.Connect(MaxTries(Backoff(Milliseconds(1), 2), 8)))),
+                ElementsAre(kNone, kNone, kNone, kNone, Milliseconds(1),
+                            Milliseconds(2), Milliseconds(4)));
+  }
+}
+
+TEST(ServerDelay, AboveThePolicysFloorIsStillObeyed) {
+  Server server({PushBack("2")});
+  EXPECT_THAT(DelaysIn(RecordOfCall(server.Connect(MaxTries(8)))),
+              Each(Milliseconds(2)));
+}
+
+TEST(ServerDelay, RetryInfoIsAMinimumThatGrowsAndDiffersBetweenCalls) {
+  Server server({FailWithRetryInfo(grpc::UNAVAILABLE, 0, 4'000'000)});
+  const ChannelPtr channel = server.Connect(MaxTries(4));
+  const auto delays = DelaysIn(RecordOfCall(channel));
+  EXPECT_THAT(delays, ElementsAre(JustAbove(Milliseconds(4)),
+                                  JustAbove(Milliseconds(6)),
+                                  JustAbove(Milliseconds(9))));
+  EXPECT_NE(DelaysIn(RecordOfCall(channel)), delays);
+}
+
+TEST(ServerDelay, RetryInfoDoesNotResendAnAtMostOnceWrite) {
+  Server server({FailWithRetryInfo(grpc::UNAVAILABLE, 0, 1)});
+  Rule write(MaxTries(3));
+  write.at_most_once = true;
+  EXPECT_EQ(ReasonOf(server.Connect(write)), StopReason::kAtMostOnce);
+  EXPECT_EQ(server.attempts(), 1);
 }
 
 TEST(ServerDelay, NegativeRetryInfoStops) {

@@ -50,8 +50,9 @@ Decision RetryModel::OnFailure(const Failed& failed) {
 
   if (failed.pushback_ms) {
     pushed_back_until_ = std::max(pushed_back_until_, now + pushback);
-    step_ = 0;
   }
+  const bool exact = failed.pushback_ms && tries_ <= 4;
+  if (exact) step_ = 0;
   const Instant earliest = std::max(now, pushed_back_until_);
   if (failed.pending_due) {
     // That attempt is paid for, and stands unless the server postpones it.
@@ -62,8 +63,7 @@ Decision RetryModel::OnFailure(const Failed& failed) {
   }
 
   if (const auto reason = LimitReached(now)) return Decision::Stop(*reason);
-  const Instant due =
-      failed.pushback_ms ? earliest : std::max(earliest, now + NextDelay());
+  const Instant due = exact ? earliest : std::max(earliest, now + NextDelay());
   if (const auto reason = TooLate(due)) return Decision::Stop(*reason);
   if (!scheduler_.can_attach()) return Decision::Stop(StopReason::kNoThread);
   if (!Pay()) return Decision::Stop(StopReason::kOutOfBudget);

@@ -113,7 +113,7 @@ struct Rule {
   std::optional<Hedging> hedging;
 
   // For writes that must not run twice: sends again only after a retryable
-  // status that comes with a server's delay. It turns hedging off.
+  // status that comes with a pushback. It turns hedging off.
   bool at_most_once = false;
 
   // Sends a random `idempotency-key` header, the same on all attempts of a

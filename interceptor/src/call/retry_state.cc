@@ -58,7 +58,9 @@ Decision RetryState::OnFailure(const AttemptResult& result,
     failed.barrier = StopReason::kDeadline;
   } else if (!failed.barrier && rule().at_most_once &&
              (hint.kind == ServerHint::Kind::kNone ||
+              hint.kind == ServerHint::Kind::kRetryInfo ||
               circumstances.timed_out)) {
+    // A handler that has written may pass on another server's RetryInfo.
     // A timeout hides the server's status, which may not have been retryable.
     failed.barrier = StopReason::kAtMostOnce;
   }
@@ -80,7 +82,7 @@ Outcome RetryState::Classify(const AttemptResult& result,
   bool retryable = rule().codes.Contains(code);
   if (rule().retry_if) {
     retryable = rule().retry_if(result.status, result.trailers);
-  } else if (hint.kind == ServerHint::Kind::kDelay) {
+  } else if (hint.has_delay()) {
     retryable = rule().codes.ContainsWithDelay(code);
   }
   return retryable ? Outcome::kRetryable : Outcome::kPermanent;

@@ -15,7 +15,7 @@ constexpr ServerHint kStop = {ServerHint::Kind::kStop, absl::ZeroDuration()};
 ServerHint FromPushback(absl::string_view text) {
   int64_t milliseconds = 0;
   if (!absl::SimpleAtoi(text, &milliseconds) || milliseconds < 0) return kStop;
-  return {ServerHint::Kind::kDelay, absl::Milliseconds(milliseconds)};
+  return {ServerHint::Kind::kPushback, absl::Milliseconds(milliseconds)};
 }
 
 ServerHint FromRetryInfo(const std::string& bytes) {
@@ -24,7 +24,7 @@ ServerHint FromRetryInfo(const std::string& bytes) {
   if (!info.has_retry_delay()) return {};
   const v1::RetryInfo::Delay& delay = info.retry_delay();
   if (delay.seconds() < 0 || delay.nanos() < 0) return kStop;
-  return {ServerHint::Kind::kDelay,
+  return {ServerHint::Kind::kRetryInfo,
           absl::Seconds(delay.seconds()) + absl::Nanoseconds(delay.nanos())};
 }
 

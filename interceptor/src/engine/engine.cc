@@ -1,6 +1,7 @@
 #include "interceptor/src/engine/engine.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "interceptor/src/policy/arithmetic.h"
 
@@ -25,6 +26,7 @@ void Engine::Restart(Instant now) {
   previous_delay_ = absl::ZeroDuration();
   refusal_.reset();
   not_before_ = kAnyTime;
+  retry_infos_ = 0;
 }
 
 [[gnu::hot]] void Engine::RecordSuccess() {
@@ -36,12 +38,14 @@ Decision Engine::Decide(const FailedAttempt& failed, Instant now,
                         absl::BitGenRef random) {
   if (auto reason = RecordFailure(failed, now)) return Decision::Stop(*reason);
   Decision decision = AskPolicy(failed.status, now, random);
-  if (failed.hint.kind == ServerHint::Kind::kDelay) {
-    decision = decision.WithDelay(failed.hint.delay);
-    AcceptServerDelay(now + failed.hint.delay);
+  const ServerHint& hint = failed.hint;
+  const absl::Duration servers = DelayFor(hint, random);
+  if (ServerChooses(hint)) {
+    decision = decision.WithDelay(servers);
   } else {
     SaturatingIncrement(step_);
     previous_delay_ = decision.delay();
+    decision = decision.WithDelay(std::max(decision.delay(), servers));
   }
   return CheckTime(
       decision.WithDelay(std::max(decision.delay(), not_before_ - now)), now);
@@ -50,9 +54,6 @@ Decision Engine::Decide(const FailedAttempt& failed, Instant now,
 Decision Engine::Reconsider(const FailedAttempt& failed, Instant due,
                             Instant now) {
   if (auto reason = RecordFailure(failed, now)) return Decision::Stop(*reason);
-  if (failed.hint.kind == ServerHint::Kind::kDelay) {
-    AcceptServerDelay(now + failed.hint.delay);
-  }
   const Decision planned = Decision::RetryAfter(due - now);
   if (failed.hint.delay <= planned.delay()) return planned;
   return CheckTime(planned.WithDelay(failed.hint.delay), now);
@@ -81,8 +82,7 @@ std::optional<StopReason> Engine::RecordFailure(const FailedAttempt& failed,
   }
   if (hint.kind == ServerHint::Kind::kStop) {
     refusal_ = StopReason::kServerRefused;
-  } else if (hint.kind == ServerHint::Kind::kDelay &&
-             hint.delay > limits_.max_server_delay) {
+  } else if (hint.has_delay() && hint.delay > limits_.max_server_delay) {
     refusal_ = StopReason::kServerDelayTooLong;
   }
 
@@ -94,11 +94,34 @@ std::optional<StopReason> Engine::RecordFailure(const FailedAttempt& failed,
     return StopReason::kDeadline;
   }
   if (failed.outcome == Outcome::kPermanent) return StopReason::kPermanent;
-  return failed.barrier ? failed.barrier : refusal_;
+  if (failed.barrier || refusal_) {
+    return failed.barrier ? failed.barrier : refusal_;
+  }
+  if (hint.has_delay()) not_before_ = std::max(not_before_, now + hint.delay);
+  if (ServerChooses(hint)) RestartBackoff();
+  return std::nullopt;
 }
 
-void Engine::AcceptServerDelay(Instant until) {
-  not_before_ = std::max(not_before_, until);
+bool Engine::ServerChooses(const ServerHint& hint) const {
+  constexpr int kRetriesOfA6 = 4;
+  return hint.has_delay() && attempts_ <= kRetriesOfA6;
+}
+
+// Many calls may get the same RetryInfo, so it grows and is spread upward.
+absl::Duration Engine::DelayFor(const ServerHint& hint,
+                                absl::BitGenRef random) {
+  if (hint.kind != ServerHint::Kind::kRetryInfo) {
+    retry_infos_ = 0;
+    return hint.delay;
+  }
+  const double growth = std::pow(1.5, std::min(retry_infos_, 100));
+  SaturatingIncrement(retry_infos_);
+  const absl::Duration grown =
+      std::min(hint.delay * growth, limits_.max_server_delay);
+  return grown * Between(1, 1.25, random);
+}
+
+void Engine::RestartBackoff() {
   step_ = 0;
   previous_delay_ = absl::ZeroDuration();
 }

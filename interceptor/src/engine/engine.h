@@ -15,9 +15,21 @@ namespace grpc_retry::internal {
 
 // What the server said about another attempt.
 struct ServerHint {
-  enum class Kind { kNone, kDelay, kStop };
+  enum class Kind {
+    kNone,
+    kPushback,  // The trailer of gRFC A6: try again after exactly `delay`.
+    // A google.rpc.RetryInfo: wait at least `delay`. It travels with a status,
+    // so it may have come from a server further on.
+    kRetryInfo,
+    kStop,
+  };
+
+  bool has_delay() const {
+    return kind == Kind::kPushback || kind == Kind::kRetryInfo;
+  }
+
   Kind kind = Kind::kNone;
-  absl::Duration delay;  // For kDelay.
+  absl::Duration delay;
 };
 
 // An attempt that failed.
@@ -72,8 +84,12 @@ class Engine {
   // Returns why the failure ends the call, if it does.
   std::optional<StopReason> RecordFailure(const FailedAttempt& failed,
                                           Instant now);
-  // A server's delay restarts the backoff.
-  void AcceptServerDelay(Instant until);
+  // Whether a server's delay takes the place of the policy's, and restarts the
+  // backoff. Past a few retries the policy's delay is a floor, or else a server
+  // that keeps asking for no delay would be flooded.
+  bool ServerChooses(const ServerHint& hint) const;
+  absl::Duration DelayFor(const ServerHint& hint, absl::BitGenRef random);
+  void RestartBackoff();
   Decision AskPolicy(const absl::Status& status, Instant now,
                      absl::BitGenRef random);
   Decision CheckTime(const Decision& decision, Instant now) const;
@@ -83,6 +99,7 @@ class Engine {
   Instant start_;
   int attempts_ = 0;
   int step_ = 0;
+  int retry_infos_ = 0;  // In a row.
   absl::Duration previous_delay_;
   absl::Duration time_limit_ =
       absl::InfiniteDuration();  // The policy's latest.
