@@ -149,6 +149,44 @@ TEST_P(Connecting, WriteWhoseReplyIsDroppedIsAppliedOnce) {
   EXPECT_EQ(server.attempts(), 1);
 }
 
+// Its hook starts the server, so only an attempt after the first can connect.
+Rule WriteThatOutlastsARefusal(Server& stopped) {
+  Rule rule(Constant(Milliseconds(20)));
+  rule.at_most_once = true;
+  rule.before_retry = [&stopped](std::unique_ptr<NextAttempt> next) {
+    if (next->number() == 2) stopped.Start();
+  };
+  return rule;
+}
+
+grpc::ChannelArguments PromptReconnects() {
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  return arguments;
+}
+
+TEST_P(Connecting, AtMostOnceWriteThatWasRefusedAConnectionIsSentOnce) {
+  Server server({Fail(), Answer()});
+  server.Stop();
+  EXPECT_EQ(Call(server.Connect(WriteThatOutlastsARefusal(server),
+                                PromptReconnects()))
+                .status.error_message(),
+            "failure 1");
+  ASSERT_EQ(server.attempts(), 1);
+  EXPECT_THAT(server.visits()[0].messages, ElementsAre("hi"));
+}
+
+TEST_P(GuardedStream, AtMostOnceThatWasRefusedAConnectionIsSentOnce) {
+  Server server({Answer()});
+  server.Stop();
+  EXPECT_THAT(Call(server.Connect(WriteThatOutlastsARefusal(server),
+                                  PromptReconnects()),
+                   {"a"})
+                  .replies,
+              ElementsAre("a"));
+  EXPECT_EQ(server.attempts(), 1);
+}
+
 TEST_P(Guarded, AtMostOnceSendsAgainOnlyWhenTheServerAsks) {
   const CallScope scope(context_);
   Server server({PushBack("0"), Fail(), Answer()});

@@ -113,7 +113,8 @@ struct Rule {
   std::optional<Hedging> hedging;
 
   // For writes that must not run twice: sends again only after a retryable
-  // status that comes with a pushback. It turns hedging off.
+  // status that comes with a pushback, or whose attempt was never sent. It
+  // turns hedging off.
   bool at_most_once = false;
 
   // Sends a random `idempotency-key` header, the same on all attempts of a

@@ -14,7 +14,7 @@ namespace {
   return context.raw_deadline().tv_sec != INT64_MAX;
 }
 
-bool MustWaitForConnection(RpcInfo& info, ChannelLink& link) {
+bool IsDisconnected(RpcInfo& info, ChannelLink& link) {
   grpc::Channel& channel = ChannelOf(info);
   return link.connection(channel) != nullptr &&
          channel.GetState(/*try_to_connect=*/false) != GRPC_CHANNEL_READY;
@@ -86,9 +86,11 @@ void AddIdempotencyKey(Metadata& metadata) {
   const bool timer_is_unsafe =
       IsTimed(rule, kind) &&
       !(MayTap(ops) && kind == CallKind::kUnary && ApiOf(ops) != Api::kQueue);
-  if (timer_is_unsafe ||
-      (rule.wait_for_connection > absl::ZeroDuration() &&
-       MustWaitForConnection(info, link)) ||
+  // Only an attempt of ours can wait for the connection, or tell that it was
+  // never sent.
+  const bool minds_connection =
+      rule.at_most_once || rule.wait_for_connection > absl::ZeroDuration();
+  if (timer_is_unsafe || (minds_connection && IsDisconnected(info, link)) ||
       (PlaceOf(ops) > 0 && FollowsAnotherOfOurs(ops, info))) {
     return FirstAttempt::kTakenOver;
   }
@@ -112,6 +114,7 @@ void AddIdempotencyKey(Metadata& metadata) {
   if (rule.idempotency_key) AddIdempotencyKey(metadata);
   if (!metadata.empty()) request.metadata = metadata;
   request.credentials = context.credentials();
+  request.writes_after_start = rule.at_most_once;
 }
 
 [[gnu::hot]] bool CanSendTimeout(grpc::ClientContext& context) {

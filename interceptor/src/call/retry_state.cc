@@ -56,7 +56,7 @@ Decision RetryState::OnFailure(const AttemptResult& result,
     // A timeout that gRPC got from DNS or xDS looks the same as the parent's
     // deadline, so a rule that retries this code still does.
     failed.barrier = StopReason::kDeadline;
-  } else if (!failed.barrier && rule().at_most_once &&
+  } else if (!failed.barrier && rule().at_most_once && !result.never_sent &&
              (hint.kind == ServerHint::Kind::kNone ||
               hint.kind == ServerHint::Kind::kRetryInfo ||
               circumstances.timed_out)) {

@@ -28,6 +28,8 @@ struct AttemptResult {
   const Trailers& trailers;  // May be left empty if the status is OK.
   // The parent call's cancel or deadline caused the status.
   bool parent_ended = false;
+  // It is certain that no server saw the attempt.
+  bool never_sent = false;
 };
 
 // One try at a call. It ends by the deadline that it was started with, unless

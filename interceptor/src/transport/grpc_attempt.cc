@@ -69,9 +69,10 @@ void GrpcAttempt::ReceiveMessage(grpc::ByteBuffer& message) {
 }
 
 void GrpcAttempt::End() {
-  listener_.OnEnd(
-      *this, {status_, context_.GetServerTrailingMetadata(),
-              factory_.has_parent() && EndedWithParent(context_, status_)});
+  listener_.OnEnd(*this,
+                  {status_, context_.GetServerTrailingMetadata(),
+                   factory_.has_parent() && EndedWithParent(context_, status_),
+                   never_sent_});
 }
 
 }  // namespace grpc_retry::internal

@@ -40,6 +40,7 @@ class GrpcAttempt : public Attempt {
   const EventLoop::Lease lease_;
   grpc::ClientContext context_;
   grpc::Status status_;
+  bool never_sent_ = false;
 
  private:
   Headers::Kind headers_ = Headers::Kind::kFailed;

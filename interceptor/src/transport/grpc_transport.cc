@@ -20,8 +20,9 @@ std::unique_ptr<Attempt> GrpcTransport::Start(const Request& request,
   reconnecting_.reset();
   const GrpcAttempt::Setup setup{*factory_, scheduler_, listener,
                                  request,   number,     deadline};
-  return kind_ == CallKind::kUnary ? StartUnaryAttempt(setup)
-                                   : StartStreamAttempt(setup, kind_);
+  return kind_ == CallKind::kUnary && !request.writes_after_start
+             ? StartUnaryAttempt(setup)
+             : StartStreamAttempt(setup, kind_);
 }
 
 // On gRPC 1.51 a channel reconnects only while some thread polls.

@@ -12,13 +12,13 @@ class StreamAttempt final : public GrpcAttempt {
  public:
   StreamAttempt(const Setup& setup, CallKind kind)
       : GrpcAttempt(setup), streams_requests_(StreamsRequests(kind)) {
-    context_.set_initial_metadata_corked(!streams_requests_);
+    const Request& request = setup.request;
+    const bool corked = !streams_requests_ && !request.writes_after_start;
+    context_.set_initial_metadata_corked(corked);
     stream_ = factory_.PrepareStream(context_, scheduler_.loop().queue());
-    stream_->StartCall(on_sent_.tag());
-    if (!streams_requests_) {
-      const Message& message = setup.request.message;
-      stream_->WriteLast(message.bytes(), message.options(), on_sent_.tag());
-    }
+    if (!streams_requests_) sole_message_ = request.message;
+    stream_->StartCall(on_start_.tag());
+    if (corked) SendSoleMessage();
     stream_->ReadInitialMetadata(on_headers_.tag());
   }
 
@@ -47,6 +47,17 @@ class StreamAttempt final : public GrpcAttempt {
   enum class Demand { kNone, kOne, kAll };
   enum class Reading { kWaiting, kHolding, kPassingOn, kOver };
   enum class Finishing { kNotAsked, kAsked, kArrived };
+
+  void OnStart(bool ok) {
+    never_sent_ = !ok;
+    ok && !streams_requests_ ? SendSoleMessage() : OnSent(ok);
+  }
+
+  void SendSoleMessage() {
+    stream_->WriteLast(sole_message_.bytes(), sole_message_.options(),
+                       on_sent_.tag());
+    sole_message_.Clear();
+  }
 
   void OnSent(bool ok) {
     sending_ = false;
@@ -109,6 +120,7 @@ class StreamAttempt final : public GrpcAttempt {
 
   const bool streams_requests_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
+  Message sole_message_;
   grpc::ByteBuffer message_;
   bool sending_ = true;  // The start counts as a send.
   Demand demand_ = Demand::kNone;
@@ -116,6 +128,7 @@ class StreamAttempt final : public GrpcAttempt {
   Finishing finishing_ = Finishing::kNotAsked;
 
   using Tag = CallTag<StreamAttempt>;
+  Tag on_start_{scheduler_, this, &StreamAttempt::OnStart};
   Tag on_sent_{scheduler_, this, &StreamAttempt::OnSent};
   Tag on_headers_{scheduler_, this, &StreamAttempt::OnHeaders};
   Tag on_read_{scheduler_, this, &StreamAttempt::OnRead};
