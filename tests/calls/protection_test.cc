@@ -149,6 +149,14 @@ TEST_P(Connecting, WriteWhoseReplyIsDroppedIsAppliedOnce) {
   EXPECT_EQ(server.attempts(), 1);
 }
 
+TEST_P(Connecting, CallerThatTurnsWaitForReadyOffIsNeverHeld) {
+  Server server({Answer()});
+  server.Stop();
+  context_.set_wait_for_ready(false);
+  EXPECT_THAT(Call(server.Connect(Waiting(Hours(1), 3))).status.error_message(),
+              HasSubstr("refused"));
+}
+
 // Its hook starts the server, so only an attempt after the first can connect.
 Rule WriteThatOutlastsARefusal(Server& stopped) {
   Rule rule(Constant(Milliseconds(20)));

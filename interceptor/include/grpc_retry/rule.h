@@ -106,6 +106,7 @@ struct Rule {
 
   // For up to this long in a call, attempts wait for the channel to connect
   // instead of failing at once, and it tries to about four times a second.
+  // A caller that sets wait-for-ready to false does not wait.
   absl::Duration wait_for_connection = absl::ZeroDuration();
 
   // For unary and server-streaming calls. Others get one warning on standard

@@ -89,7 +89,8 @@ void AddIdempotencyKey(Metadata& metadata) {
   // Only an attempt of ours can wait for the connection, or tell that it was
   // never sent.
   const bool minds_connection =
-      rule.at_most_once || rule.wait_for_connection > absl::ZeroDuration();
+      rule.at_most_once || (rule.wait_for_connection > absl::ZeroDuration() &&
+                            !FailsFast(*info.client_context()));
   if (timer_is_unsafe || (minds_connection && IsDisconnected(info, link)) ||
       (PlaceOf(ops) > 0 && FollowsAnotherOfOurs(ops, info))) {
     return FirstAttempt::kTakenOver;
@@ -114,6 +115,7 @@ void AddIdempotencyKey(Metadata& metadata) {
   if (rule.idempotency_key) AddIdempotencyKey(metadata);
   if (!metadata.empty()) request.metadata = metadata;
   request.credentials = context.credentials();
+  request.fails_fast = FailsFast(context);
   request.writes_after_start = rule.at_most_once;
 }
 

@@ -563,6 +563,10 @@ void Drain::EndStatusBatch() {
   return Get<ContextsMetadata>(context);
 }
 
+[[gnu::hot]] bool FailsFast(Context& context) {
+  return Get<WaitForReadySet>(context) && !Get<WaitForReady>(context);
+}
+
 bool HasParent(Context& context) { return Get<Parent>(context) != nullptr; }
 
 // It must not take the context's mutex. TryCancel holds that while it enters

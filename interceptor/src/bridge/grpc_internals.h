@@ -212,6 +212,8 @@ class Drain : private CoreTag {
 // What the context will send. It is the map that interceptors are shown.
 Metadata& MetadataOf(grpc::ClientContext& context);
 bool HasParent(grpc::ClientContext& context);
+// Whether wait-for-ready has been set to false, and not merely left so.
+bool FailsFast(grpc::ClientContext& context);
 
 // Makes peer(), auth_context() and TryCancel use `call`. Returns the call that
 // they used before, which must be kept until the context is destroyed.

@@ -210,7 +210,9 @@ void Call::WaitUntilDue() {
 
 // Returns false if the attempt need not wait, or may wait no longer.
 bool Call::WaitForConnection() {
-  if (time_connecting_ >= rule().wait_for_connection) return false;
+  if (request_.fails_fast || time_connecting_ >= rule().wait_for_connection) {
+    return false;
+  }
   const Instant now = scheduler_.Now();
   const absl::Duration margin =
       std::min(kLastAttemptMargin, (retry_->deadline() - retry_->start()) / 4);

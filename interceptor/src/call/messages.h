@@ -75,6 +75,8 @@ struct Request {
   Message message;  // For a unary call or a server stream.
   // A unary caller may ask for the headers before the reply.
   bool headers_first = false;
+  // The caller has set wait-for-ready to false, so no attempt may be held.
+  bool fails_fast = false;
   // No message is written until the attempt has started, so that an attempt
   // that cannot start is known to have sent nothing. It costs a second batch.
   bool writes_after_start = false;
