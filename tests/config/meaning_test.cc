@@ -40,6 +40,26 @@ TEST(Names, MethodBeatsServiceBeatsDefaultInAnyOrder) {
   } while (std::next_permutation(entries.begin(), entries.end()));
 }
 
+TEST(TransportFailures, AreRetriedIfTheFileSaysSo) {
+  const auto retried = [](const Options& options) {
+    return internal::Settings::Of(options).retry_transport_failures;
+  };
+  EXPECT_FALSE(retried(Parsed("{}")));
+  const Options options = Parsed(R"({"retry_transport_failures": true})");
+  EXPECT_TRUE(retried(options));
+  EXPECT_THAT(options.warnings(), IsEmpty());
+  EXPECT_EQ(internal::Settings::Of(options).grpc_config, "{}");
+
+  // Release 1 loaded these, with a warning of an unknown key.
+  const Options wrong = Parsed(R"({"retryTransportFailures": "yes"})");
+  EXPECT_FALSE(retried(wrong));
+  EXPECT_THAT(wrong.warnings(), ElementsAre(HasSubstr("true or false")));
+  const Options twice = Parsed(
+      R"({"retryTransportFailures": true, "retry_transport_failures": false})");
+  EXPECT_TRUE(retried(twice));
+  EXPECT_THAT(twice.warnings(), ElementsAre(HasSubstr("also given")));
+}
+
 TEST(Names, EmptyListMatchesNothingAndWarns) {
   const Options options =
       Parsed(R"({"methodConfig": [{"name": [], "timeout": "1s"}]})");

@@ -46,6 +46,12 @@ class Options {
   // By default there is none.
   Options& SetBudget(Budget budget);
 
+  // Whether failures of the transport are retryable under every rule, whatever
+  // its codes and predicate say: a stream that was reset, as by a proxy, and a
+  // CANCELLED that neither the caller nor the parent call asked for. The server
+  // may have run such an attempt. By default they are not.
+  Options& SetRetryTransportFailures(bool retry);
+
   // A null observer is ignored.
   Options& AddObserver(std::shared_ptr<Observer> observer);
 
@@ -64,7 +70,9 @@ class Options {
 };
 
 // For production: DefaultPolicy() on every method, up to 10 seconds of waiting
-// for the connection, and Budget::Ratio(0.1, 10).
+// for the connection, retries for failures of the transport, and
+// Budget::Ratio(0.1, 10). Later releases may improve it, but it will never have
+// a timeout.
 Options RecommendedOptions();
 
 // Parses a gRPC service config in JSON, of at most 4 MiB and 32 levels. An

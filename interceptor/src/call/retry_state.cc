@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "interceptor/src/call/server_hint.h"
 #include "interceptor/src/policy/arithmetic.h"
 
@@ -11,6 +12,13 @@ namespace {
 
 // gRPC counts whole milliseconds, on a clock of its own.
 constexpr absl::Duration kDeadlineSlack = absl::Milliseconds(5);
+
+// Only its text tells a reset stream from a handler's own INTERNAL.
+bool IsTransportFailure(const grpc::Status& status) {
+  return status.error_code() == grpc::CANCELLED ||
+         (status.error_code() == grpc::INTERNAL &&
+          absl::StrContains(status.error_message(), "Received RST_STREAM"));
+}
 
 }  // namespace
 
@@ -46,10 +54,16 @@ Decision RetryState::OnFailure(const AttemptResult& result,
       static_cast<absl::StatusCode>(result.status.error_code()),
       result.status.error_message());
   const ServerHint hint = ReadServerHint(result.status, result.trailers);
-  FailedAttempt failed{
-      status,
-      circumstances.timed_out ? Outcome::kRetryable : Classify(result, hint),
-      hint, circumstances.barrier};
+  const bool transport_failed =
+      config_.channel != nullptr &&
+      config_.channel->settings->retry_transport_failures &&
+      circumstances.barrier != StopReason::kCancelled && !result.parent_ended &&
+      IsTransportFailure(result.status);
+  FailedAttempt failed{status,
+                       circumstances.timed_out || transport_failed
+                           ? Outcome::kRetryable
+                           : Classify(result, hint),
+                       hint, circumstances.barrier};
   if (result.parent_ended && absl::IsCancelled(status)) {
     failed.barrier = StopReason::kCancelled;
   } else if (result.parent_ended && failed.outcome == Outcome::kPermanent) {

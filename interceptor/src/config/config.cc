@@ -116,6 +116,7 @@ absl::StatusOr<Config> ReadConfig(absl::string_view json,
   }
   Settings& settings = Settings::Of(config.options);
   settings.budget = ReadBudget(config.fields, root);
+  settings.retry_transport_failures = config.fields.retry_transport_failures();
   const v1::ReplayLimits& limits = config.fields.replay_limits();
   if (limits.has_per_call_bytes()) {
     settings.replay_bytes_per_call = limits.per_call_bytes();

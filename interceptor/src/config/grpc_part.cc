@@ -43,7 +43,8 @@ std::string CheckedGrpcPart(const Config& config, const Place& root) {
   for (const auto& field : config.document.fields()) {
     const std::string& key = field.first;
     if (key != "methodConfig" && key != "retryThrottling" &&
-        key != "retryBudget" && key != "replayLimits") {
+        key != "retryBudget" && key != "replayLimits" &&
+        key != "retryTransportFailures") {
       fields[key] = field.second;
     }
   }

@@ -126,6 +126,22 @@ void TidyField(JsonValue& value, const FieldDescriptor& field,
   }
 }
 
+// The first release took these for unknown keys, and loaded a file whatever
+// their values. So a wrong value is a warning, and is left out.
+bool IsLaterField(const FieldDescriptor& field) {
+  return field.containing_type() == v1::ServiceConfig::descriptor() &&
+         field.number() > v1::ServiceConfig::kHealthCheckConfigFieldNumber;
+}
+
+bool TidyLaterField(JsonValue& value, const FieldDescriptor& field,
+                    const Place& place) {
+  Findings findings("");
+  TidyField(value, field, Place(findings));
+  if (findings.ok()) return true;
+  place.Warn(absl::StrCat("is ignored: ", findings.status().message()));
+  return false;
+}
+
 void WarnOfUnknownKey(const std::string& key, const Descriptor& type,
                       const Place& place) {
   std::vector<std::string> known;
@@ -154,6 +170,14 @@ void TidyObject(JsonObject& object, const Descriptor& type,
     fields.erase(key);
     if (value.has_null_value()) continue;
     const std::string name(field->json_name());
+    if (IsLaterField(*field)) {
+      if (fields.count(name) > 0) {
+        (place / key).Warn("is ignored, since it is also given as " + name);
+      } else if (TidyLaterField(value, *field, place / key)) {
+        fields[name] = std::move(value);
+      }
+      continue;
+    }
     if (fields.count(name) > 0) {
       (place / key).Error("is given twice, once as " + name);
     }

@@ -42,6 +42,11 @@ Options& Options::SetBudget(Budget budget) {
   return *this;
 }
 
+Options& Options::SetRetryTransportFailures(bool retry) {
+  settings_->retry_transport_failures = retry;
+  return *this;
+}
+
 Options& Options::AddObserver(std::shared_ptr<Observer> observer) {
   if (observer != nullptr) settings_->observers.push_back(std::move(observer));
   return *this;
@@ -60,7 +65,8 @@ const std::vector<std::string>& Options::warnings() const {
 Options RecommendedOptions() {
   Rule rule(DefaultPolicy());
   rule.wait_for_connection = absl::Seconds(10);
-  return Options(rule).SetBudget(Budget::Ratio(0.1, 10));
+  return Options(rule).SetRetryTransportFailures(true).SetBudget(
+      Budget::Ratio(0.1, 10));
 }
 
 }  // namespace grpc_retry

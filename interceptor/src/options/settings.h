@@ -32,6 +32,7 @@ struct Settings {
   // hides the less specific rules.
   NameTable<std::shared_ptr<const Rule>> rules;
   std::optional<Budget> budget;
+  bool retry_transport_failures = false;
   std::vector<std::shared_ptr<Observer>> observers;
   size_t replay_bytes_per_call = size_t{4} << 20;
   size_t replay_bytes_per_channel = size_t{64} << 20;
