@@ -38,6 +38,7 @@ cc_library(
         "options",
         "resume",
         "rule",
+        "server",
     ]],
     strip_include_prefix = "include",
     deps = [

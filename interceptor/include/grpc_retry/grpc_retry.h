@@ -15,6 +15,7 @@
 #include "grpc_retry/resume.h"
 #include "grpc_retry/retry.h"
 #include "grpc_retry/rule.h"
+#include "grpc_retry/server.h"
 #include "grpc_retry/shared_policy.h"
 // IWYU pragma: end_exports
 

@@ -15,6 +15,7 @@ cc_library(
         "//interceptor/src/options",
         "//interceptor/src/policy",
         "//interceptor/src/transport",
+        "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/strings:str_format",
         "@com_google_protobuf//:protobuf",
     ],

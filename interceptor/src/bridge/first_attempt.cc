@@ -120,7 +120,7 @@ void AddIdempotencyKey(Metadata& metadata) {
 }
 
 [[gnu::hot]] bool CanSendTimeout(grpc::ClientContext& context) {
-  return !HasDeadline(context) && !HasParent(context);
+  return !HasDeadline(context) && ParentOf(context) == nullptr;
 }
 
 // The header has at most eight digits. It is rounded up, so that the server

@@ -567,7 +567,7 @@ void Drain::EndStatusBatch() {
   return Get<WaitForReadySet>(context) && !Get<WaitForReady>(context);
 }
 
-bool HasParent(Context& context) { return Get<Parent>(context) != nullptr; }
+const grpc_call* ParentOf(Context& context) { return Get<Parent>(context); }
 
 // It must not take the context's mutex. TryCancel holds that while it enters
 // other interceptors, whose locks this thread may hold. Either call is safe for

@@ -211,7 +211,8 @@ class Drain : private CoreTag {
 
 // What the context will send. It is the map that interceptors are shown.
 Metadata& MetadataOf(grpc::ClientContext& context);
-bool HasParent(grpc::ClientContext& context);
+// The core call that it came from by FromServerContext, or null.
+const grpc_call* ParentOf(grpc::ClientContext& context);
 // Whether wait-for-ready has been set to false, and not merely left so.
 bool FailsFast(grpc::ClientContext& context);
 

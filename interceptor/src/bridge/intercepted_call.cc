@@ -11,13 +11,16 @@ constexpr std::chrono::seconds kLongestWaitForAttempts{1};
 
 }  // namespace
 
-InterceptedCall::InterceptedCall(RpcInfo& info, ChannelLink& link, int depth,
-                                 Instant callers_deadline, RetryState&& retry)
-    : CallScheduler(link.id(), depth),
+InterceptedCall::InterceptedCall(RpcInfo& info, ChannelLink& link,
+                                 const Origin& origin, Instant callers_deadline,
+                                 RetryState&& retry)
+    : CallScheduler(link.id(), origin.depth),
       GrpcTransport(*this, KindOf(info)),
       info_(info),
       link_(link),
       callers_deadline_(callers_deadline),
+      parent_(ParentOf(context())),
+      served_(origin.served),
       caller_(context()),
       call_(std::move(retry), KindOf(info), *this, *this, caller_) {}
 
@@ -78,8 +81,13 @@ std::unique_ptr<AttemptFactory> InterceptedCall::NewAttemptFactory() {
   return link_.NewAttemptFactory(info_, retry().config().method(), later_);
 }
 
+// The call is over, and its status is about to be delivered.
 void InterceptedCall::Detach() {
   CallScheduler::Detach();
+  if (call_.gave_up()) {
+    if (parent_ != nullptr) served_ = ServedCall::Find(parent_);
+    if (served_ != nullptr) served_->downstream_gave_up = true;
+  }
   done_.store(true, std::memory_order_release);
   if (on_done_ != nullptr) on_done_->set_value();
 }

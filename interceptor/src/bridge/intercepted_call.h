@@ -9,6 +9,7 @@
 #include "interceptor/src/bridge/context_caller.h"
 #include "interceptor/src/bridge/first_attempt.h"
 #include "interceptor/src/bridge/own_stream.h"
+#include "interceptor/src/bridge/served_call.h"
 #include "interceptor/src/call/call.h"
 #include "interceptor/src/transport/grpc_transport.h"
 
@@ -18,8 +19,13 @@ namespace grpc_retry::internal {
 // the call's events. Thread-safe. It may outlive the context.
 class InterceptedCall final : public CallScheduler, private GrpcTransport {
  public:
-  // `depth` is the ThreadDepth where the call was made.
-  InterceptedCall(RpcInfo& info, ChannelLink& link, int depth,
+  // What the thread that made the call was doing.
+  struct Origin {
+    int depth = EventLoop::ThreadDepth();
+    std::shared_ptr<ServedCall> served = ServedCall::OnThisThread();
+  };
+
+  InterceptedCall(RpcInfo& info, ChannelLink& link, const Origin& origin,
                   Instant callers_deadline, RetryState&& retry);
 
   // Only the call's events may use it.
@@ -53,6 +59,8 @@ class InterceptedCall final : public CallScheduler, private GrpcTransport {
   RpcInfo& info_;
   ChannelLink& link_;
   const Instant callers_deadline_;
+  const grpc_call* const parent_;
+  std::shared_ptr<ServedCall> served_;
   ContextCaller caller_;
   Call call_;
   std::shared_ptr<LaterInterceptors> later_;

@@ -16,7 +16,6 @@ class LazyCall {
   LazyCall(RpcInfo& info, ChannelLink& link, CallConfig&& config)
       : info_(info),
         link_(link),
-        depth_(EventLoop::ThreadDepth()),
         callers_deadline_(DeadlineOf(*info.client_context())),
         retry_(std::move(config), callers_deadline_, Instant::Now()) {}
   ~LazyCall() {
@@ -25,7 +24,7 @@ class LazyCall {
 
   RpcInfo& info() const { return info_; }
   ChannelLink& link() const { return link_; }
-  int depth() const { return depth_; }
+  int depth() const { return origin_.depth; }
   Instant callers_deadline() const { return callers_deadline_; }
   // Until Build.
   RetryState& retry() { return retry_; }
@@ -33,7 +32,7 @@ class LazyCall {
   // Once only.
   InterceptedCall& Build() {
     call_ = std::make_shared<InterceptedCall>(
-        info_, link_, depth_, callers_deadline_, std::move(retry_));
+        info_, link_, origin_, callers_deadline_, std::move(retry_));
     built_ = call_.get();
     if (cancelled_) call_->Cancel();
     return *call_;
@@ -50,7 +49,7 @@ class LazyCall {
  private:
   RpcInfo& info_;
   ChannelLink& link_;
-  const int depth_;
+  const InterceptedCall::Origin origin_{};
   std::atomic<bool> cancelled_{false};
   const Instant callers_deadline_;
   std::atomic<InterceptedCall*> built_{nullptr};

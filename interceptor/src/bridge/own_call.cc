@@ -16,7 +16,7 @@ AttemptResult OwnCall::ResultOf(grpc::Status& status) const {
   static const Trailers& none = *new Trailers;
   if (status.ok()) return {status, none};
   return {status, context().GetServerTrailingMetadata(),
-          HasParent(context()) && EndedWithParent(context(), status)};
+          ParentOf(context()) != nullptr && EndedWithParent(context(), status)};
 }
 
 }  // namespace grpc_retry::internal

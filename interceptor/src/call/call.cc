@@ -25,6 +25,21 @@ bool DescribesAnAttempt(const Headers& headers) {
   return headers.kind != Headers::Kind::kFailed || headers.call != nullptr;
 }
 
+bool IsGivingUp(StopReason reason, int attempts) {
+  switch (reason) {
+    case StopReason::kServerRefused:
+    case StopReason::kServerDelayTooLong:
+    case StopReason::kOutOfBudget:
+      return true;
+    case StopReason::kOutOfTries:
+    case StopReason::kOutOfTime:
+    case StopReason::kDeadline:
+      return attempts > 1;
+    default:
+      return false;
+  }
+}
+
 void WarnOfUnhedgedCall(const CallConfig& config) {
   if (config.channel->state->warned_of_unhedged_call.exchange(true)) return;
   LogLine(absl::StrCat(Escape(config.method()),
@@ -486,6 +501,7 @@ void Call::Close(StopReason reason) {
   DropPending();
   state_ = State::kClosing;
   stop_reason_ = reason;
+  gave_up_ = IsGivingUp(reason, retry_->attempts());
   for (InFlight& flight : in_flight_) Stop(flight, InFlight::Fate::kDismissed);
   if (writes_ == nullptr) return;
   const ReplayBuffer::Batches waiting = writes_->TakeWaiting();

@@ -42,6 +42,9 @@ class Call final : public Attempt::Listener {
   State state() const { return state_; }
   CallKind kind() const { return kind_; }
   bool has_failed() const { return stop_reason_ != StopReason::kSucceeded; }
+  // Whether it failed for want of further attempts, so that a retry by whoever
+  // is above it in a chain of services would only multiply them.
+  bool gave_up() const { return gave_up_; }
   // Before kDone.
   const RetryState& retry_state() const { return *retry_; }
 
@@ -200,6 +203,7 @@ class Call final : public Attempt::Listener {
   std::unique_ptr<Reply> reply_;
   const grpc::Status* own_status_ = nullptr;
   StopReason stop_reason_ = StopReason::kSucceeded;
+  bool gave_up_ = false;
 };
 
 }  // namespace grpc_retry::internal

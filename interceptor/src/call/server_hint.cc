@@ -32,7 +32,7 @@ ServerHint FromRetryInfo(const std::string& bytes) {
 
 ServerHint ReadServerHint(const grpc::Status& status,
                           const Trailers& trailers) {
-  const auto pushback = trailers.find("grpc-retry-pushback-ms");
+  const auto pushback = trailers.find(kPushbackKey);
   if (pushback != trailers.end()) {
     return FromPushback({pushback->second.data(), pushback->second.size()});
   }

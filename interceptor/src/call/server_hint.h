@@ -6,7 +6,9 @@
 
 namespace grpc_retry::internal {
 
-// Reads `grpc-retry-pushback-ms` or, without that, a google.rpc.RetryInfo in
+inline constexpr char kPushbackKey[] = "grpc-retry-pushback-ms";
+
+// Reads the pushback or, without that, a google.rpc.RetryInfo in
 // the status details. A delay that is negative or unreadable means stop.
 ServerHint ReadServerHint(const grpc::Status& status, const Trailers& trailers);
 
