@@ -60,7 +60,7 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& contender,
                                            Feature feature) {
   const auto credentials = grpc::InsecureChannelCredentials();
   grpc::ChannelArguments arguments;
-  if (contender == "built-in" && feature == Feature::kEarlyCommit) {
+  if (feature == Feature::kEarlyCommit) {
     arguments.SetInt(GRPC_ARG_PER_RPC_RETRY_BUFFER_SIZE, 1);
   }
   if (contender == "built-in") arguments.SetServiceConfigJSON(config);
