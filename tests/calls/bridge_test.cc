@@ -304,6 +304,37 @@ TEST_P(Chain, LaterOneMayBlockOnACallThatIsRetried) {
   EXPECT_EQ(tokens.attempts(), 3);
 }
 
+TEST(Threads, CallOnALoopSeesItsChannelConnectThoughAnotherWaitedFirst) {
+  Server tokens({Answer()});
+  tokens.Stop();
+  Rule patient(Never());
+  patient.wait_for_connection = Hours(1);
+  Server server({Fail(), Answer()});
+  std::promise<void> blocked;
+  ChannelPtr token_channel;
+  auto fetch = Spy([&](Ops& ops) {
+    if (!ops.QueryInterceptionHookPoint(Hook::PRE_SEND_INITIAL_METADATA) ||
+        ops.GetSendInitialMetadata()->count("x-retry-attempt") == 0) {
+      return;
+    }
+    blocked.set_value();
+    EXPECT_EQ(CallUnary(token_channel).reply, "hi");
+  });
+  const ChannelPtr channel =
+      ConnectThrough(Route::kTcp, server, NewInterceptorFactory(MaxTries(2)),
+                     std::move(fetch));
+  // Every eighth channel has the same loop.
+  for (int i = 0; i < 8; ++i) token_channel = tokens.Connect(patient);
+  auto first = InBackground([&] { return CallUnary(token_channel); });
+  Await([&] { return token_channel->GetState(false) != GRPC_CHANNEL_IDLE; },
+        "a wait");
+  auto retried = InBackground([&] { return CallUnary(channel); });
+  blocked.get_future().wait();
+  tokens.Start();
+  EXPECT_EQ(retried.get().reply, "hi");
+  EXPECT_EQ(first.get().reply, "hi");
+}
+
 TEST(GenericStub, RequestWithNoBytesIsRetried) {
   Server server({Fail(), Answer()});
   Queue queue;

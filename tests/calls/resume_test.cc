@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "tests/calls/common.h"
 
 namespace grpc_retry::test {
@@ -118,6 +120,34 @@ TEST_P(Resuming, EmptyFunctionIsNoHook) {
   EXPECT_THAT(seen.replies, ElementsAre("ack", "0"));
   EXPECT_EQ(seen.status.error_message(), "broke");
   EXPECT_EQ(server.attempts(), 1);
+}
+
+TEST(ResumingAChat, HookNeverRunsInsideAWriteOnTheWritersThread) {
+  Server server({[](Exchange& exchange) {
+    exchange.Read();
+    auto reader = InBackground([&] { return exchange.ReadAll(); });
+    for (int i = 0; i < 3000; ++i) exchange.Write("more");
+    return grpc::Status::OK;
+  }});
+  const std::thread::id writer = std::this_thread::get_id();
+  std::atomic<int> on_writer{0};
+  Rule rule(MaxTries(2));
+  rule.resume = Resume<Note, Note>([&](const Note&, Note&) {
+    on_writer += std::this_thread::get_id() == writer;
+    return Verdict::kDeliver;
+  });
+  grpc::ClientContext context;
+  const auto stream =
+      Open(Kind::kChat, Api::kBlocking, server.Connect(rule), context);
+  stream->Write(MakeNote("go"));
+  Note note;
+  ASSERT_TRUE(InBackground([&] { return stream->Read(note); }).get());
+  auto rest = InBackground([&] { return stream->ReadAll().size(); });
+  for (int i = 0; i < 3000; ++i) stream->Write(MakeNote("a"));
+  stream->Close();
+  EXPECT_EQ(rest.get(), 2999u);
+  EXPECT_EQ(stream->Finish().code(), grpc::OK);
+  EXPECT_EQ(on_writer, 0);
 }
 
 TEST(ResumingAChat, SecondRequestTurnsItOff) {

@@ -581,8 +581,8 @@ CoreCall AdoptCoreCall(Context& context, grpc_call* call) {
 
 void ForgetAuthContext(Context& context) { Get<AuthContext>(context).reset(); }
 
-void SetDebugError(Context& context, const std::string& text) {
-  Get<DebugError>(context) = text;
+void SetDebugError(Context& context, std::string text) {
+  Get<DebugError>(context).swap(text);
 }
 
 void ReleaseChannel(Context& context) { Get<ContextsChannel>(context).reset(); }

@@ -220,7 +220,7 @@ bool FailsFast(grpc::ClientContext& context);
 // they used before, which must be kept until the context is destroyed.
 CoreCall AdoptCoreCall(grpc::ClientContext& context, grpc_call* call);
 void ForgetAuthContext(grpc::ClientContext& context);
-void SetDebugError(grpc::ClientContext& context, const std::string& text);
+void SetDebugError(grpc::ClientContext& context, std::string text);
 // Keeps a context whose call has been made from holding its channel.
 void ReleaseChannel(grpc::ClientContext& context);
 

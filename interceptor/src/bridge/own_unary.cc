@@ -132,6 +132,7 @@ void OwnUnary::End() {
     return;
   }
   turned_around_ = true;
+  SetDebugError(context(), "");  // It would be held throughout the delay.
   messages_.TurnAround(ops_);
   ops_.Hijack();
   machine.Receive({&ops_, /*wants_headers=*/true, /*wants_message=*/true,

@@ -7,7 +7,7 @@ namespace grpc_retry::internal {
 namespace {
 
 constexpr absl::Duration kFirstCheck = absl::Milliseconds(1);
-constexpr absl::Duration kLongestCheck = absl::Milliseconds(20);
+constexpr absl::Duration kLongestCheck = absl::Milliseconds(40);
 // gRPC's own pause between connection attempts grows to two minutes.
 constexpr absl::Duration kReconnectInterval = absl::Milliseconds(250);
 
@@ -37,9 +37,10 @@ Watch ConnectionWatcher::WhenConnected(grpc::Channel& channel,
   const uint64_t id = ++waiters_added_;
   waiting_.emplace(id, Waiting{&channel, call.NewTrigger(shared_task)});
   // The watcher's loop may be blocked on a call that has a deeper one.
-  if (lease_ && lease_->loop().depth() < call.loop().depth()) Rest();
-  if (!lease_) {
-    lease_.emplace(call.loop(), EventLoop::Lease::Purpose::kWaiting);
+  if (loop_ != nullptr && loop_->depth() < call.loop().depth()) Rest();
+  if (loop_ == nullptr) {
+    loop_ = &call.loop();
+    loop_->Attach();  // It is running, so this cannot fail.
     channel_id_ = call.channel();
     CheckAfter(kFirstCheck);
   }
@@ -52,9 +53,10 @@ void ConnectionWatcher::Remove(uint64_t id) {
 }
 
 void ConnectionWatcher::CheckAfter(absl::Duration interval) {
-  timer_ = lease_->loop().PostAt(Instant::Now() + interval, channel_id_,
-                                 [self = shared_from_this(), round = round_,
-                                  interval] { self->Check(round, interval); });
+  timer_ = loop_->PostAt(Instant::Now() + interval, channel_id_,
+                         [self = shared_from_this(), round = round_, interval] {
+                           self->Check(round, interval);
+                         });
 }
 
 // The channel is used under the lock, because only its waiters keep it alive.
@@ -66,23 +68,27 @@ void ConnectionWatcher::Check(uint64_t round, absl::Duration interval) {
       channel.GetState(/*try_to_connect=*/true);
   if (IsSettled(state)) {
     for (auto& [id, waiting] : waiting_) {
-      lease_->loop().Post(channel_id_, std::move(waiting.trigger));
+      loop_->Post(channel_id_, std::move(waiting.trigger));
     }
     waiting_.clear();
     return Rest();
   }
+  // On gRPC 1.51 a channel connects only as some thread polls. One that polled
+  // all the time would slow the blocking calls of every channel.
+  loop_->PollOnce();
   const Instant now = Instant::Now();
   if (state == GRPC_CHANNEL_TRANSIENT_FAILURE && now >= next_reconnect_) {
     next_reconnect_ = now + kReconnectInterval;
     grpc::experimental::ChannelResetConnectionBackoff(&channel);
+    return CheckAfter(kFirstCheck);
   }
-  CheckAfter(std::min(interval * 2, kLongestCheck));
+  CheckAfter(std::min(interval * 3, kLongestCheck));
 }
 
 void ConnectionWatcher::Rest() {
   ++round_;
-  lease_->loop().Cancel(timer_);
-  lease_.reset();
+  loop_->Cancel(timer_);
+  std::exchange(loop_, nullptr)->Detach();
 }
 
 }  // namespace grpc_retry::internal

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <optional>
 
 #include "grpcpp/channel.h"
 #include "interceptor/src/base/mutex.h"
@@ -38,9 +37,8 @@ class ConnectionWatcher
   Mutex mu_;  // Before the loop's.
   std::map<uint64_t, Waiting> waiting_ ABSL_GUARDED_BY(mu_);
   uint64_t waiters_added_ ABSL_GUARDED_BY(mu_) = 0;
-  // These are set while any call waits. On gRPC 1.51 a channel connects only
-  // while some thread polls.
-  std::optional<EventLoop::Lease> lease_ ABSL_GUARDED_BY(mu_);
+  // These are set while any call waits.
+  EventLoop* loop_ ABSL_GUARDED_BY(mu_) = nullptr;  // Attached to.
   ChannelId channel_id_ ABSL_GUARDED_BY(mu_) = 0;
   EventLoop::TimerId timer_ ABSL_GUARDED_BY(mu_);
   // Tells a check from one that was too late to be cancelled.

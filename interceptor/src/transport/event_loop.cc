@@ -88,6 +88,11 @@ grpc::CompletionQueue* EventLoop::queue() {
   return queue_.get();
 }
 
+void EventLoop::PollOnce() {
+  Lock lock(mu_);
+  poll_once_ = true;
+}
+
 void EventLoop::EndSoon() {
   Lock lock(mu_);
   ending_soon_ = true;
@@ -164,7 +169,8 @@ bool EventLoop::AwaitWork(std::unique_ptr<grpc::CompletionQueue>& ended_queue) {
       ended_queue = std::move(queue_);
       return false;
     }
-    if (tasks_.empty()) {
+    const bool poll_once = std::exchange(poll_once_, false);
+    if (tasks_.empty() && !poll_once) {
       until = next_idle_check_;
       if (!timers_.empty())
         until = std::min(until, timers_.begin()->first.first);
@@ -177,11 +183,9 @@ bool EventLoop::AwaitWork(std::unique_ptr<grpc::CompletionQueue>& ended_queue) {
     if (activity_ == Activity::kSleeping) {
       woken_.wait_until(lock, ToTimePoint(until));
       activity_ = Activity::kRunning;
-    }
-    if (leases_ == 0 || (activity_ == Activity::kRunning && tasks_.empty())) {
       return true;
     }
-    if (activity_ != Activity::kPolling) until = Instant();
+    if (leases_ == 0 && !poll_once) return true;
     queue = queue_.get();
   }
   Poll(*queue, until);
