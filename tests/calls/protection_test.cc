@@ -1,4 +1,5 @@
 // Attempt timeouts, waiting for the connection, safe writes, and the hook.
+#include <algorithm>
 #include <thread>
 
 #include "grpcpp/create_channel_posix.h"
@@ -210,8 +211,18 @@ TEST_P(Guarded, AtMostOnceBeatsAttemptTimeoutsAndHedging) {
   Rule rule = Hedged({9, absl::ZeroDuration(), std::nullopt});
   rule.attempt_timeout = Milliseconds(20);
   rule.at_most_once = true;
+  // An attempt that times out while connecting was never sent, so others may
+  // follow it. The first that is sent is the last.
+  rule.policy = Constant(absl::ZeroDuration());
   EXPECT_EQ(Call(Connect(server, rule)).code(), grpc::DEADLINE_EXCEEDED);
-  EXPECT_EQ(scope.record().summary->attempts, 1);
+  EXPECT_EQ(ReasonIn(scope), StopReason::kAtMostOnce);
+  EXPECT_EQ(scope.record().summary->hedges, 0);
+  server.Stop();
+  const std::vector<Visit> visits = server.visits();
+  EXPECT_LE(
+      std::count_if(visits.begin(), visits.end(),
+                    [](const Visit& visit) { return !visit.messages.empty(); }),
+      1);
 }
 
 TEST_P(Guarded, IdempotencyKeyIsOnePerCall) {

@@ -62,7 +62,8 @@ Watch WatchParent(AttemptFactory& factory, CallScheduler& call,
 }
 
 // Only its text tells a status that gRPC made from one that was received. The
-// in-process transport reports both as received.
+// in-process transport reports both as received, and gRPC 1.62 reports its own
+// as received from a peer with no name.
 bool EndedWithParent(const grpc::ClientContext& context,
                      const grpc::Status& status) {
   const grpc::StatusCode code = status.error_code();
@@ -73,7 +74,8 @@ bool EndedWithParent(const grpc::ClientContext& context,
   }
   const std::string debug = context.debug_error_string();
   return !absl::StrContains(debug, "received from peer") ||
-         absl::StrContains(debug, "peer inproc");
+         absl::StrContains(debug, "from peer  ") ||
+         absl::StrContains(debug, "from peer inproc");
 }
 
 }  // namespace grpc_retry::internal
