@@ -1,56 +1,18 @@
 // Budget::Ratio.
-#include <array>
-#include <atomic>
-#include <cstdint>
 #include <memory>
 #include <utility>
 
 #include "absl/base/thread_annotations.h"
 #include "interceptor/src/base/mutex.h"
 #include "interceptor/src/engine/budget_account.h"
+#include "interceptor/src/engine/recent_count.h"
 #include "interceptor/src/policy/arithmetic.h"
-#include "interceptor/src/policy/atomic_update.h"
 
 namespace grpc_retry {
 namespace internal {
 
-constexpr int kWindowSeconds = 5;
-
-// Counts the events of the last kWindowSeconds, without a lock.
-class RecentCount {
- public:
-  void Add(Instant now) {
-    const uint32_t tick = Tick(now);
-    AtomicUpdate(slots_[tick % kSlots], [tick](uint64_t slot) {
-      return (TickOf(slot) == tick ? slot : uint64_t{tick} << 32) + 1;
-    });
-  }
-
-  double Total(Instant now) const {
-    const uint32_t tick = Tick(now);
-    double total = 0;
-    for (const uint64_t slot : slots_) {
-      // Another thread may have read its clock one tick after `now`.
-      const uint32_t age = tick + 1 - TickOf(slot);
-      if (age <= kSlots) total += static_cast<uint32_t>(slot);
-    }
-    return total;
-  }
-
- private:
-  static constexpr uint32_t kSlots = 20;
-
-  static uint32_t Tick(Instant now) {
-    return static_cast<uint32_t>(absl::ToInt64Milliseconds(now.since_origin()) /
-                                 (kWindowSeconds * 1000 / kSlots));
-  }
-  static uint32_t TickOf(uint64_t slot) {
-    return static_cast<uint32_t>(slot >> 32);
-  }
-
-  // A tick in the high half, and its count in the low half.
-  std::array<std::atomic<uint64_t>, kSlots> slots_{};
-};
+constexpr int kBudgetSeconds = 5;
+constexpr absl::Duration kBudgetWindow = absl::Seconds(kBudgetSeconds);
 
 struct BudgetAccount::Activity {
   RecentCount calls;
@@ -68,15 +30,17 @@ class RatioAccount final : public BudgetAccount {
         activity_(activity ? std::move(activity)
                            : std::make_shared<Activity>()) {}
 
-  void RecordCall(Instant now) override { activity_->calls.Add(now); }
+  void RecordCall(Instant now) override {
+    activity_->calls.Add(now, kBudgetWindow);
+  }
 
   bool TrySpend(Instant now) override {
     Activity& recent = *activity_;
-    const double allowed =
-        share_ * recent.calls.Total(now) + floor_ * kWindowSeconds;
+    const double allowed = share_ * recent.calls.Total(now, kBudgetWindow) +
+                           floor_ * kBudgetSeconds;
     Lock lock(recent.mu);
-    if (recent.spent.Total(now) + 1 > allowed) return false;
-    recent.spent.Add(now);
+    if (recent.spent.Total(now, kBudgetWindow) + 1 > allowed) return false;
+    recent.spent.Add(now, kBudgetWindow);
     return true;
   }
 
