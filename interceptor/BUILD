@@ -11,6 +11,7 @@ cc_library(
     hdrs = ["include/grpc_retry/%s.h" % name for name in [
         "budget",
         "clock",
+        "health",
         "policy",
         "retry",
         "shared_policy",

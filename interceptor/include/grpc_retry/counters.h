@@ -48,8 +48,8 @@ class Counters final : public Observer {
 
 // Logs a line for each attempt that leads to a retry, and for the end of each
 // call that was retried or could not be. A first attempt that succeeds or fails
-// permanently logs nothing. The lines go to standard error, or to `log`, which
-// must be thread-safe and must not block.
+// permanently logs nothing. Each change of health is a line too. The lines go
+// to standard error, or to `log`, which must be thread-safe and must not block.
 std::shared_ptr<Observer> NewLoggingObserver();
 std::shared_ptr<Observer> NewLoggingObserver(
     std::function<void(absl::string_view line)> log);

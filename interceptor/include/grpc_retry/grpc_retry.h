@@ -8,6 +8,7 @@
 #include "grpc_retry/channel.h"
 #include "grpc_retry/clock.h"
 #include "grpc_retry/counters.h"
+#include "grpc_retry/health.h"
 #include "grpc_retry/live_options.h"
 #include "grpc_retry/observer.h"
 #include "grpc_retry/options.h"

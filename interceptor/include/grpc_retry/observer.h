@@ -4,9 +4,11 @@
 
 #include <iosfwd>
 #include <optional>
+#include <string>
 
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "grpc_retry/health.h"
 #include "grpc_retry/policy.h"
 #include "grpcpp/support/status.h"
 
@@ -35,14 +37,22 @@ struct CallSummary {
   absl::Duration time_in_backoff;
 };
 
+// A new state of a channel, or of one of its methods.
+struct HealthChange {
+  std::string method;  // Empty for the channel.
+  Health health = Health::kHealthy;
+  grpc::Status last_error;  // OK if it is well again, or no attempt has failed.
+};
+
 // Each prints one line, with control characters in the status escaped.
 std::ostream& operator<<(std::ostream& out, const AttemptRecord& attempt);
 std::ostream& operator<<(std::ostream& out, const CallSummary& call);
+std::ostream& operator<<(std::ostream& out, const HealthChange& change);
 
-// Told of every call that has a rule. Its methods run on shared threads, for
-// many calls at once, and must not block. One call's events come one at a time,
-// and all before the caller gets its status. `method` is such as
-// "/pkg.Store/Get".
+// Told of every call that has a rule, or is under a breaker, steering or
+// throttling. Its methods run on shared threads, for many calls at once, and
+// must not block. One call's events come one at a time, and all before the
+// caller gets its status. `method` is such as "/pkg.Store/Get".
 class Observer {
  public:
   virtual ~Observer() = default;
@@ -50,6 +60,8 @@ class Observer {
                             const AttemptRecord& /*attempt*/) {}
   virtual void OnCallEnd(absl::string_view /*method*/,
                          const CallSummary& /*call*/) {}
+  // A channel's changes come once each, in order and one at a time.
+  virtual void OnHealthChange(const HealthChange& /*change*/) {}
 };
 
 }  // namespace grpc_retry

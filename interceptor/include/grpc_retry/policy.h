@@ -42,6 +42,9 @@ enum class StopReason {
   kDeadline,            // The deadline passed, or would during the delay.
   kOutOfBudget,         // The budget has nothing left.
   kNoThread,            // No thread could be started to make the attempt.
+  kCircuitOpen,         // The target is down, and the call could not be held.
+  kTooManyHeld,         // The target is down, and the breaker is full.
+  kThrottled,           // The server is rejecting most attempts.
 };
 
 // A stable name in snake case, such as "out_of_tries".
@@ -129,6 +132,8 @@ class Policy {
   class Interface {
    public:
     virtual ~Interface() = default;
+    // It may also be asked about a failure that has not happened, before a
+    // hedge or an attempt that a circuit breaker could hold.
     virtual Decision Decide(const Failure& failure) const = 0;
     // Sees every attempt's outcome, before Decide. It is for state shared
     // between calls. A wrapper must forward it.

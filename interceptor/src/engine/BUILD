@@ -10,6 +10,7 @@ cc_library(
         "//interceptor/src/call:__pkg__",
         "//interceptor/src/config:__pkg__",
         "//interceptor/src/options:__pkg__",
+        "//interceptor/src/sim:__pkg__",
         "//interceptor/src/testkit:__pkg__",
         "//tests/core:__pkg__",
         "//tests/sim:__pkg__",

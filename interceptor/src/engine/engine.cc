@@ -67,6 +67,17 @@ bool Engine::MayHedge(Instant now, absl::BitGenRef random) {
   return !CheckTime(at_once, now).stop_reason();
 }
 
+bool Engine::NextAttemptIsLast(Instant now, absl::BitGenRef random) const {
+  int attempts = attempts_;
+  SaturatingIncrement(attempts);
+  const absl::Status status = absl::UnavailableError("");
+  const absl::Duration elapsed = std::max(now - start_, absl::ZeroDuration());
+  return policy_
+      ->Decide({attempts, step_, elapsed, previous_delay_, status, random})
+      .stop_reason()
+      .has_value();
+}
+
 bool Engine::Pay(Instant now) {
   return limits_.account == nullptr || limits_.account->TrySpend(now);
 }

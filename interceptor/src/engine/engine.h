@@ -59,6 +59,8 @@ class Engine {
   // Takes up a call that has already made `attempts` attempts.
   void SkipTo(int attempts);
   void CountAttempt();
+  // The latest attempt is not to count against the policy.
+  void ForgiveAttempt() { --attempts_; }
   // Makes the latest attempt the first, for a stream that made progress.
   void Restart(Instant now);
 
@@ -73,10 +75,14 @@ class Engine {
   // Whether an attempt may start now, beside those that are still running. It
   // has yet to be paid for.
   bool MayHedge(Instant now, absl::BitGenRef random);
+  // Whether the policy would allow no retry after the next attempt.
+  bool NextAttemptIsLast(Instant now, absl::BitGenRef random) const;
   // Charges the budget for one retry or hedge, if it has enough.
   bool Pay(Instant now);
 
   Instant deadline() const { return limits_.deadline; }
+  // By the policy's time limit, as far as that is known.
+  Instant latest_attempt() const { return start_ + time_limit_; }
 
  private:
   static constexpr Instant kAnyTime{-absl::InfiniteDuration()};

@@ -35,6 +35,12 @@ class LoggingObserver final : public Observer {
     if (!uneventful) Log(method, call);
   }
 
+  void OnHealthChange(const HealthChange& change) override {
+    std::ostringstream line;
+    line << change;
+    log_(line.str());
+  }
+
  private:
   template <typename Event>
   void Log(absl::string_view method, const Event& event) const {
@@ -60,6 +66,15 @@ std::ostream& operator<<(std::ostream& out, const CallSummary& call) {
   return out << DescribeStatus(call.status) << " after " << call.attempts
              << (call.attempts == 1 ? " attempt in " : " attempts in ")
              << Describe(call.duration) << " (" << call.stop_reason << ")";
+}
+
+std::ostream& operator<<(std::ostream& out, const HealthChange& change) {
+  out << (change.method.empty() ? "the channel"
+                                : internal::Escape(change.method))
+      << " is " << change.health;
+  if (!change.last_error.ok())
+    out << ", after " << DescribeStatus(change.last_error);
+  return out;
 }
 
 std::ostream& operator<<(std::ostream& out, const CallRecord& record) {

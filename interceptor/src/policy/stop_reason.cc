@@ -32,6 +32,12 @@ absl::string_view StopReasonName(StopReason reason) {
       return "out_of_budget";
     case StopReason::kNoThread:
       return "no_thread";
+    case StopReason::kCircuitOpen:
+      return "circuit_open";
+    case StopReason::kTooManyHeld:
+      return "too_many_held";
+    case StopReason::kThrottled:
+      return "throttled";
   }
   return "unknown";
 }
