@@ -17,5 +17,6 @@ cc_test(
     deps = [
         ":common",
         "//interceptor/src/bridge",
+        "//interceptor/src/config",
     ],
 )

@@ -70,6 +70,15 @@ TEST(ChainOfServices, OnlyTheOneAboveTheFailureRetries) {
   }
 }
 
+TEST(ChainOfServices, ThePresetsBreakerAddsNoAttempt) {
+  Server last({Fail()});
+  const Middle second(OnItsThread(last.Connect(RecommendedOptions())));
+  const Middle first(OnItsThread(second.Connect(RecommendedOptions())));
+  EXPECT_EQ(CallUnary(first.Connect(RecommendedOptions())).code(),
+            grpc::UNAVAILABLE);
+  EXPECT_EQ(last.attempts(), 5);
+}
+
 TEST(ChainOfServices, BuiltInRetryObeysToo) {
   Server last({Fail()});
   const Middle middle(OnItsThread(last.Connect(MaxTries(5))));

@@ -5,10 +5,13 @@
 #include <atomic>
 #include <future>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <tuple>
 #include <vector>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -35,13 +38,32 @@ class Watcher final : public Observer {
     ++attempts;
   }
   void OnCallEnd(absl::string_view, const CallSummary&) override { ++calls; }
+  void OnHealthChange(const HealthChange& change) override {
+    const std::lock_guard lock(mu_);
+    changes_.push_back(testing::PrintToString(change));
+  }
 
+  // Each as it prints.
+  Texts changes() const {
+    const std::lock_guard lock(mu_);
+    return changes_;
+  }
+  bool HasHeard(absl::string_view text) const {
+    return absl::StrContains(absl::StrJoin(changes(), "\n"), text);
+  }
+  void AwaitChange(const std::string& text) const {
+    Await([&] { return HasHeard(text); }, text);
+  }
   void AwaitAttempts(int count) const {
     Await([&] { return attempts >= count; }, "an attempt to end");
   }
 
   std::atomic<int> attempts{0};
   std::atomic<int> calls{0};
+
+ private:
+  mutable std::mutex mu_;
+  Texts changes_;
 };
 
 inline std::vector<absl::Duration> DelaysIn(const CallRecord& record) {

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "tests/calls/common.h"
+#include "tests/support/tls.h"
 
 namespace grpc_retry::test {
 namespace {
@@ -9,27 +10,10 @@ namespace {
 FOR_EACH_STYLE(Context, Cases::kRetried);
 FOR_EACH_STYLE(TcpContext, Cases::kTcp);
 
-// A fresh key and certificate for the name "echo.test", in one PEM text.
-const std::string& Pem() {
-  static const Output made = RunShell(
-      "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 "
-      "-nodes -subj /CN=echo.test -addext subjectAltName=DNS:echo.test "
-      "-keyout /dev/stdout -out /dev/stdout 2>/dev/null");
-  Require(made.exit_code == 0, "making a certificate with openssl");
-  return made.text;
-}
-
-std::shared_ptr<grpc::ServerCredentials> ServerTls() {
-  grpc::SslServerCredentialsOptions options;
-  options.pem_key_cert_pairs.push_back({Pem(), Pem()});
-  return grpc::SslServerCredentials(options);
-}
-
 ChannelPtr ConnectTls(const Server& server, const Options& options) {
   grpc::ChannelArguments arguments;
   arguments.SetSslTargetNameOverride("echo.test");
-  return CreateChannel(server.address(), grpc::SslCredentials({Pem(), "", ""}),
-                       options, arguments);
+  return CreateChannel(server.address(), ClientTls(), options, arguments);
 }
 
 // Rules that take each path through the interceptor.

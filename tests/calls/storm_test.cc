@@ -13,8 +13,10 @@ INSTANTIATE_TEST_SUITE_P(, Storm,
                                          Route::kBeforeDeferringInterceptor),
                          testing::PrintToStringParamName());
 
-// Run it with --gtest_shuffle --gtest_repeat=N for further seeds.
-TEST_P(Storm, EveryCallEndsOnceWithTheRightMessagesAndStatus) {
+// Run it with --gtest_shuffle --gtest_repeat=N for further seeds. It returns
+// the counts of the unary calls.
+MethodCounts RunStorm(Route route, Options options,
+                      const StormHazards& hazards) {
   constexpr int kThreads = 8;
   constexpr int kCallsEach = 400;
   const int seed = testing::GTEST_FLAG(shuffle)
@@ -24,11 +26,11 @@ TEST_P(Storm, EveryCallEndsOnceWithTheRightMessagesAndStatus) {
   server.KeepNoVisits();
   const auto watcher = std::make_shared<Watcher>();
   const auto counters = std::make_shared<Counters>();
-  const Options options = Options(MaxTries(Constant(Milliseconds(1)), 4))
-                              .SetReplayLimits(12'000, 40'000)
-                              .AddObserver(counters)
-                              .AddObserver(watcher);
-  const auto connect = [&] { return server.ConnectOver(GetParam(), options); };
+  options.SetChannelRule(MaxTries(Constant(Milliseconds(1)), 4))
+      .SetReplayLimits(12'000, 40'000)
+      .AddObserver(counters)
+      .AddObserver(watcher);
+  const auto connect = [&] { return server.ConnectOver(route, options); };
   const ChannelPtr shared = connect();
 
   std::vector<std::future<void>> threads(kThreads);
@@ -36,8 +38,10 @@ TEST_P(Storm, EveryCallEndsOnceWithTheRightMessagesAndStatus) {
     threads[thread] = InBackground([&, thread] {
       testkit::SeededRandom random(seed * kThreads + thread);
       for (int i = 0; i < kCallsEach; ++i) {
-        EXPECT_EQ(MakeStormCall(i % 8 == 0 ? connect() : shared, random).fault,
-                  "")
+        EXPECT_EQ(
+            MakeStormCall(i % 8 == 0 ? connect() : shared, random, hazards)
+                .fault,
+            "")
             << "seed " << seed << ", thread " << thread << ", call " << i;
       }
     });
@@ -47,13 +51,35 @@ TEST_P(Storm, EveryCallEndsOnceWithTheRightMessagesAndStatus) {
   server.AwaitIdle();
   EXPECT_EQ(watcher->calls, kThreads * kCallsEach);
 
+  return counters->Snapshot()["/echo.Echo/Unary"];
+}
+
+TEST_P(Storm, EveryCallEndsOnceWithTheRightMessagesAndStatus) {
+  MethodCounts unary = RunStorm(GetParam(), {}, {});
   // The storm reached what it is meant to reach.
-  MethodCounts unary = counters->Snapshot()["/echo.Echo/Unary"];
   EXPECT_GT(unary.retries, 0);
   EXPECT_GT(unary.hedges, 0);
   for (const StopReason reason :
        {StopReason::kSucceeded, StopReason::kCancelled,
         StopReason::kDeadline}) {
+    EXPECT_GT(unary.stop_reasons[reason], 0) << reason;
+  }
+}
+
+TEST_P(Storm, AndSoUnderProtectionsThatTripAllTheTime) {
+  StormHazards hazards;
+  hazards.calls_are_refused = true;
+  MethodCounts unary = RunStorm(
+      GetParam(),
+      Options()
+          .SetSteering(true)
+          .SetCircuitBreaker(CircuitBreaker{
+              0.3, 2, Seconds(10), Milliseconds(3), Milliseconds(6), 2})
+          .SetAdaptiveThrottling(AdaptiveThrottling{1.1, Seconds(10)}),
+      hazards);
+  for (const StopReason reason :
+       {StopReason::kSucceeded, StopReason::kCircuitOpen,
+        StopReason::kThrottled}) {
     EXPECT_GT(unary.stop_reasons[reason], 0) << reason;
   }
 }

@@ -1,5 +1,4 @@
 // Streams that a proxy resets, and cancels that nobody here asked for.
-#include <netinet/in.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -15,16 +14,10 @@ FOR_EACH_STYLE(TransportFailure, Cases::kTcp);
 // Speaks just enough HTTP/2, on one connection, to reset every stream.
 class ResettingProxy {
  public:
-  explicit ResettingProxy(char error_code) : error_code_(error_code) {
-    sockaddr_in address{};
-    address.sin_family = AF_INET;
-    address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    socklen_t size = sizeof(address);
-    auto* const generic = reinterpret_cast<sockaddr*>(&address);
-    Require(bind(listener_, generic, size) == 0 && listen(listener_, 1) == 0 &&
-                getsockname(listener_, generic, &size) == 0,
-            "listening");
-    port_ = ntohs(address.sin_port);
+  // With no code, it answers with HTTP status 502 instead.
+  explicit ResettingProxy(std::optional<char> error_code)
+      : error_code_(error_code) {
+    Require(listen(listener_, 1) == 0, "listening");
     thread_ = std::thread([this] { Serve(); });
   }
   // Its channel must be gone.
@@ -41,7 +34,8 @@ class ResettingProxy {
 
  private:
   void Serve() {
-    constexpr char kHeaders = 1, kReset = 3, kSettings = 4, kAck = 1;
+    constexpr char kHeaders = 1, kReset = 3, kSettings = 4, kAck = 1,
+                   kEndOfBoth = 5;
     const int peer = accept(listener_, nullptr, nullptr);
     const auto read = [peer](size_t size) {
       std::string bytes(size, 0);
@@ -64,15 +58,19 @@ class ResettingProxy {
         write(kSettings, kAck, head.substr(5), "");
       } else if (head[3] == kHeaders) {
         ++streams_;
-        write(kReset, 0, head.substr(5), {0, 0, 0, error_code_});
+        if (error_code_) {
+          write(kReset, 0, head.substr(5), {0, 0, 0, *error_code_});
+        } else {
+          write(kHeaders, kEndOfBoth, head.substr(5), {8, 3, '5', '0', '2'});
+        }
       }
     }
     close(peer);
   }
 
-  const char error_code_;
+  const std::optional<char> error_code_;
   const int listener_ = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  int port_ = 0;
+  const int port_ = BindToLoopback(listener_);
   std::atomic<int> streams_{0};
   std::thread thread_;
 };
@@ -127,6 +125,20 @@ TEST(ResetStream, DoesNotResendAnAtMostOnceWrite) {
   write.at_most_once = true;
   CallUnary(proxy.Connect(Options(write).SetRetryTransportFailures(true)));
   EXPECT_EQ(proxy.streams(), 1);
+}
+
+TEST(BadGateway, ProbesThatAProxyAnswersSpendNoAttempt) {
+  const ResettingProxy proxy(std::nullopt);
+  CircuitBreaker breaker;
+  breaker.open_for = Milliseconds(1);
+  breaker.hold_for = Hours(1);
+  const ChannelPtr channel =
+      proxy.Connect(Options(MaxTries(3)).SetCircuitBreaker(breaker));
+  grpc::ClientContext context;
+  auto call = InBackground([&] { return CallUnary(channel, context); });
+  Await([&] { return proxy.streams() > 10; }, "the probes");
+  context.TryCancel();
+  EXPECT_EQ(call.get().code(), grpc::CANCELLED);
 }
 
 TEST(Preset, RetriesFailuresOfTheTransport) {

@@ -18,6 +18,8 @@ TEST(RandomCalls, KeepEveryPromiseInEveryStateAndForEveryReason) {
 
   for (int state = 0; state <= static_cast<int>(internal::Call::State::kDone);
        ++state) {
+    // RandomFleets has the breaker.
+    if (state == static_cast<int>(internal::Call::State::kHeld)) continue;
     EXPECT_TRUE(tally.states[state]) << "No call was in state " << state;
   }
   for (int number = 0; number <= static_cast<int>(StopReason::kNoThread);

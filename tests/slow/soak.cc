@@ -25,7 +25,8 @@ constexpr int kThreads = 8;
 constexpr absl::Duration kMostLateness = absl::Seconds(1);
 // The shortest timeout is the attempt timeout in Config.
 constexpr StormHazards kHazards = {absl::Milliseconds(20),
-                                   /*servers_die=*/true};
+                                   /*servers_die=*/true,
+                                   /*calls_are_refused=*/true};
 
 std::string Config(int version) {
   constexpr std::array kPolicies = {
@@ -39,7 +40,9 @@ std::string Config(int version) {
       R"("timeout": "0.1s", "retryPolicy": {"perAttemptRecvTimeout": "20ms",
            "adaptiveBackoff": {"initial": "1ms", "max": "10ms"},
            "retryableStatusCodes": ["UNAVAILABLE"]}}],
-         "replayLimits": {"perCallBytes": 9000}})"};
+         "replayLimits": {"perCallBytes": 9000}})",
+      R"("timeout": "1s"}], "preset": "recommended", "adaptiveThrottling": {},
+         "circuitBreaker": {"failureRatio": 0.3, "openFor": "5ms", "holdFor": "50ms"}})"};
   return absl::StrCat(R"({"loadBalancingConfig": [{"round_robin": {}}],
                           "methodConfig": [{"name": [{}], )",
                       kPolicies[version % kPolicies.size()]);

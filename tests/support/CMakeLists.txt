@@ -8,6 +8,7 @@ grpc_retry_configure(echo)
 grpc_retry_proto(echo tests/support/echo.proto GRPC)
 target_link_libraries(echo PUBLIC gRPC::grpc++ protobuf::libprotobuf)
 
-add_library(test_support STATIC interceptors.cc server.cc storm.cc streams.cc unary.cc)
+add_library(test_support STATIC dns_server.cc interceptors.cc server.cc silent_port.cc
+                                storm.cc streams.cc tls.cc unary.cc)
 grpc_retry_configure(test_support)
 target_link_libraries(test_support PUBLIC echo grpc_retry grpc_retry_testkit process)

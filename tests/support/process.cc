@@ -35,21 +35,25 @@ void Await(const std::function<bool()>& condition, const std::string& what) {
   }
 }
 
-ReservedPort::ReservedPort()
-    : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+int BindToLoopback(int socket) {
   sockaddr_in place{};
   place.sin_family = AF_INET;
   place.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
   auto* const generic = reinterpret_cast<sockaddr*>(&place);
   socklen_t size = sizeof place;
+  Require(bind(socket, generic, size) == 0 &&
+              getsockname(socket, generic, &size) == 0,
+          "finding a port");
+  return ntohs(place.sin_port);
+}
+
+ReservedPort::ReservedPort()
+    : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)),
+      address_("127.0.0.1:" + std::to_string(BindToLoopback(socket_))) {
   const int on = 1;
   // Set after binding, so that the port is one that nobody shares.
-  Require(
-      bind(socket_, generic, size) == 0 &&
-          getsockname(socket_, generic, &size) == 0 &&
-          setsockopt(socket_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0,
-      "reserving a port");
-  address_ = "127.0.0.1:" + std::to_string(ntohs(place.sin_port));
+  Require(setsockopt(socket_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0,
+          "reserving a port");
 }
 
 ReservedPort::~ReservedPort() { close(socket_); }

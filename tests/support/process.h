@@ -17,6 +17,9 @@ void Require(bool holds, const std::string& what);
 // Returns once `condition` holds. Ends the program if it never does.
 void Await(const std::function<bool()>& condition, const std::string& what);
 
+// Gives a socket a free port of 127.0.0.1, and returns that.
+int BindToLoopback(int socket);
+
 // A port of 127.0.0.1 that refuses connections, and that nothing else takes,
 // except while a server is told to listen on it.
 class ReservedPort {

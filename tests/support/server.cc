@@ -254,6 +254,7 @@ grpc::Status Server::Serve(grpc::ServerContext& context,
   }
   visit.deadline = absl::FromChrono(context.deadline());
   visit.authority = Text(context.ExperimentalGetAuthority());
+  visit.peer = context.peer();
 
   std::unique_lock lock(mu_);
   const size_t index = attempts_++;

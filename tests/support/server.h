@@ -35,6 +35,7 @@ struct Visit {
   std::multimap<std::string, std::string> headers;
   absl::Time deadline;
   std::string authority;
+  std::string peer;  // It differs with each connection.
   Texts messages;
 };
 

@@ -149,6 +149,10 @@ struct Circumstances {
 bool Explains(const Circumstances& call, const grpc::Status& status) {
   const grpc::StatusCode code = status.error_code();
   if (code == grpc::OK) return true;
+  if (call.hazards.calls_are_refused &&
+      (code == grpc::UNAVAILABLE || code == grpc::DEADLINE_EXCEEDED)) {
+    return true;
+  }
   if (code == grpc::CANCELLED) return call.cancelled;
   if (code == grpc::DEADLINE_EXCEEDED) {
     return call.elapsed + kTimerSlack >= call.hazards.shortest_timeout;

@@ -25,6 +25,8 @@ struct StormHazards {
   // The shortest timeout or attempt timeout in the channel's rules.
   absl::Duration shortest_timeout = absl::InfiniteDuration();
   bool servers_die = false;
+  // A breaker or a throttle may refuse a call, with another call's error.
+  bool calls_are_refused = false;
 };
 
 // Makes one call of a random kind and style, with a random rule and deadline.

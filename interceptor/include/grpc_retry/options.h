@@ -7,12 +7,14 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "grpc_retry/budget.h"
+#include "grpc_retry/health.h"
 #include "grpc_retry/observer.h"
 #include "grpc_retry/policy.h"
 #include "grpc_retry/rule.h"
@@ -23,7 +25,7 @@ struct Settings;
 }  // namespace internal
 
 // A copyable value. A call uses the most specific rule, whole: its method's,
-// else its service's, else the channel's. A call with none is left alone.
+// else its service's, else the channel's. A call with none is not retried.
 class Options {
  public:
   // No rules.
@@ -52,6 +54,15 @@ class Options {
   // may have run such an attempt. By default they are not.
   Options& SetRetryTransportFailures(bool retry);
 
+  // These three are off by default, and std::nullopt turns one off again. They
+  // cover every call of the channel, whatever its rule, and one with no rule.
+  Options& SetCircuitBreaker(std::optional<CircuitBreaker> breaker);
+  Options& SetAdaptiveThrottling(std::optional<AdaptiveThrottling> throttling);
+  // Whether attempts leave a backend or a connection that keeps failing or
+  // stalling. They go to a second channel to the same target, which is opened
+  // only then. It needs CreateChannel, and does nothing under xDS.
+  Options& SetSteering(bool steer);
+
   // A null observer is ignored.
   Options& AddObserver(std::shared_ptr<Observer> observer);
 
@@ -69,10 +80,10 @@ class Options {
   std::unique_ptr<internal::Settings> settings_;
 };
 
-// For production: DefaultPolicy() on every method, up to 10 seconds of waiting
-// for the connection, retries for failures of the transport, and
-// Budget::Ratio(0.1, 10). Later releases may improve it, but it will never have
-// a timeout.
+// For production: DefaultPolicy() on every method. Under any rule it also has
+// steering, a circuit breaker that holds calls for the first 10 seconds of an
+// outage, retries for failures of the transport, and Budget::Ratio(0.25, 20).
+// Later releases may improve it, but it will never have a timeout.
 Options RecommendedOptions();
 
 // Parses a gRPC service config in JSON, of at most 4 MiB and 32 levels. An

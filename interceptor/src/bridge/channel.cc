@@ -12,16 +12,28 @@ namespace grpc_retry {
 namespace internal {
 namespace {
 
-// For a call that has a scope, and so wants a record, but has no rule.
+// For a call that has no rule, but has the channel's protections.
 const Rule& SingleAttempt() {
+  static const Rule* const rule = [] {
+    auto* const never = new Rule(Never());
+    never->codes = {};  // Its failures must not drain the budget.
+    return never;
+  }();
+  return *rule;
+}
+
+// For a call that has no rule, and that only a scope is watching.
+const Rule& OnlyWatched() {
   static const Rule* const rule = new Rule(Never());
   return *rule;
 }
 
 class RetryFactory final : public Factory {
  public:
-  explicit RetryFactory(std::shared_ptr<RuleSource> source)
-      : source_(std::move(source)), reach_(GrpcReach()) {}
+  RetryFactory(const LiveOptions& options, ChannelLink::Origin origin)
+      : source_(Publisher::Of(options).Subscribe()),
+        reach_(GrpcReach()),
+        link_(*this, std::move(origin)) {}
 
   [[gnu::hot]] grpc::experimental::Interceptor* CreateClientInterceptor(
       RpcInfo* info) override {
@@ -38,9 +50,11 @@ class RetryFactory final : public Factory {
     const Rule* rule = scope != nullptr && scope->rule()
                            ? &*scope->rule()
                            : channel->settings->FindRule(method);
-    if (rule == nullptr) {
-      if (scope == nullptr) return nullptr;
+    if (rule == nullptr && channel->settings->protections.any()) {
       rule = &SingleAttempt();
+    } else if (rule == nullptr) {
+      if (scope == nullptr) return nullptr;
+      rule = &OnlyWatched();
       channel.reset();
     }
     return NewInterceptor(*info, link_,
@@ -54,8 +68,24 @@ class RetryFactory final : public Factory {
  private:
   const std::shared_ptr<RuleSource> source_;
   const Reach reach_;
-  ChannelLink link_{*this};
+  ChannelLink link_;
 };
+
+ChannelLink::Origin OriginOf(
+    const std::string& target,
+    const std::shared_ptr<grpc::ChannelCredentials>& credentials,
+    const grpc::ChannelArguments& arguments, const Protections& protections) {
+  const auto make_spare = [=](grpc::Channel& primary) {
+    const std::optional<grpc::ChannelArguments> spare =
+        SpareArguments(arguments, primary.GetLoadBalancingPolicyName(),
+                       primary.GetServiceConfigJSON());
+    return spare ? grpc::CreateCustomChannel(target, credentials, *spare)
+                 : nullptr;
+  };
+  return {make_spare, protections.holds() && SetsReconnectBackoff(arguments)
+                          ? ConnectionWatcher::Backoff::kUsers
+                          : ConnectionWatcher::Backoff::kOurs};
+}
 
 }  // namespace
 }  // namespace internal
@@ -63,7 +93,7 @@ class RetryFactory final : public Factory {
 std::unique_ptr<internal::Factory> NewInterceptorFactory(
     const LiveOptions& options) {
   return std::make_unique<internal::RetryFactory>(
-      internal::Publisher::Of(options).Subscribe());
+      options, internal::ChannelLink::Origin());
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is public.
@@ -75,15 +105,18 @@ std::shared_ptr<grpc::Channel> CreateChannel(
     const std::string& target,
     const std::shared_ptr<grpc::ChannelCredentials>& credentials,
     const LiveOptions& options, const grpc::ChannelArguments& arguments) {
-  std::vector<std::unique_ptr<internal::Factory>> factories;
-  factories.push_back(NewInterceptorFactory(options));
   const auto settings = internal::Publisher::Of(options).settings();
-  return grpc::experimental::CreateCustomChannelWithInterceptors(
-      target, credentials,
+  grpc::ChannelArguments own =
       settings->grpc_config
           ? internal::WithServiceConfig(arguments, *settings->grpc_config)
-          : arguments,
-      std::move(factories));
+          : arguments;
+  if (settings->protections.holds()) internal::ResolvePromptly(own);
+  std::vector<std::unique_ptr<internal::Factory>> factories;
+  factories.push_back(std::make_unique<internal::RetryFactory>(
+      options,
+      internal::OriginOf(target, credentials, own, settings->protections)));
+  return grpc::experimental::CreateCustomChannelWithInterceptors(
+      target, credentials, own, std::move(factories));
 }
 
 std::shared_ptr<grpc::Channel> CreateChannel(

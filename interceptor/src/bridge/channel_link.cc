@@ -13,53 +13,21 @@ struct NewAttempt {
 };
 thread_local NewAttempt new_attempt{};
 
-class ChannelAttemptFactory final : public AttemptFactory {
+// What the attempts of one call share, whichever channel they are on.
+class Pattern {
  public:
-  ChannelAttemptFactory(ChannelLink& link, const Factory& ours, RpcInfo& info,
-                        absl::string_view method,
-                        std::shared_ptr<LaterInterceptors> later)
+  Pattern(ChannelLink& link, const Factory& ours, RpcInfo& info,
+          std::shared_ptr<LaterInterceptors> later)
       : channel_(ChannelOf(info).shared_from_this()),
-        connection_(link.connection(*channel_)),
+        link_(link),
         ours_(ours),
         later_(std::move(later)),
-        calls_(info, method),
         settings_(*info.client_context()) {}
 
-  grpc::Channel& channel() override { return *channel_; }
-  ConnectionWatcher* connection() override { return connection_; }
-  bool has_parent() const override { return settings_.has_parent(); }
+  grpc::Channel& channel() const { return *channel_; }
+  ChannelLink& link() const { return link_; }
+  const ContextSettings& settings() const { return settings_; }
 
-  void Configure(grpc::ClientContext& context) const override {
-    settings_.ApplyTo(context);
-  }
-
-  std::unique_ptr<grpc::GenericClientAsyncResponseReader> PrepareUnary(
-      grpc::ClientContext& context, const grpc::ByteBuffer& request,
-      grpc::CompletionQueue* queue) override {
-    auto call = calls_.PrepareUnary(context, request, queue);
-    AddLaterInterceptors(RpcInfoOf(context));
-    return call;
-  }
-
-  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> PrepareStream(
-      grpc::ClientContext& context, grpc::CompletionQueue* queue) override {
-    auto call = calls_.PrepareStream(context, queue);
-    AddLaterInterceptors(RpcInfoOf(context));
-    return call;
-  }
-
-  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> PrepareUnseen(
-      grpc::ClientContext& context, grpc::CompletionQueue* queue) override {
-    auto call = calls_.PrepareStream(context, queue);
-    ReleaseChannel(context);
-    return call;
-  }
-
-  bool IsTrailersOnly(grpc::ClientContext& context) const override {
-    return internal::IsTrailersOnly(context.c_call());
-  }
-
- private:
   void AddLaterInterceptors(RpcInfo& info) const {
     if (later_ == nullptr) return;
     const NewAttempt outer = std::exchange(new_attempt, {&ours_, &info});
@@ -72,29 +40,118 @@ class ChannelAttemptFactory final : public AttemptFactory {
     later_->Surround(InterceptorsOf(info));
   }
 
+ private:
   const std::shared_ptr<grpc::Channel> channel_;
-  ConnectionWatcher* const connection_;
+  ChannelLink& link_;
   const Factory& ours_;
   const std::shared_ptr<LaterInterceptors> later_;
-  const BareCalls calls_;
   const ContextSettings settings_;
 };
+
+// All but the channel on which the calls are made.
+class PatternedFactory : public AttemptFactory {
+ public:
+  grpc::Channel& channel() final { return pattern().channel(); }
+  ConnectionWatcher* connection() final {
+    return pattern().link().connection(channel());
+  }
+  bool has_parent() const final { return pattern().settings().has_parent(); }
+  SpareChannel& spare() final { return pattern().link().spare(); }
+  std::shared_ptr<AttemptFactory> On(
+      std::shared_ptr<grpc::Channel> channel) final;
+
+  void Configure(grpc::ClientContext& context) const override {
+    pattern().settings().ApplyTo(context);
+  }
+
+  std::unique_ptr<grpc::GenericClientAsyncResponseReader> PrepareUnary(
+      grpc::ClientContext& context, const grpc::ByteBuffer& request,
+      grpc::CompletionQueue* queue) final {
+    auto call = calls().PrepareUnary(context, request, queue);
+    pattern().AddLaterInterceptors(RpcInfoOf(context));
+    return call;
+  }
+
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> PrepareStream(
+      grpc::ClientContext& context, grpc::CompletionQueue* queue) final {
+    auto call = calls().PrepareStream(context, queue);
+    pattern().AddLaterInterceptors(RpcInfoOf(context));
+    return call;
+  }
+
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> PrepareUnseen(
+      grpc::ClientContext& context, grpc::CompletionQueue* queue) final {
+    auto call = calls().PrepareStream(context, queue);
+    ReleaseChannel(context);
+    return call;
+  }
+
+  bool IsTrailersOnly(grpc::ClientContext& context) const final {
+    return internal::IsTrailersOnly(context.c_call());
+  }
+
+ private:
+  virtual const Pattern& pattern() const = 0;
+  virtual const BareCalls& calls() const = 0;
+};
+
+class PrimaryFactory final : public PatternedFactory {
+ public:
+  PrimaryFactory(ChannelLink& link, const Factory& ours, RpcInfo& info,
+                 absl::string_view method,
+                 std::shared_ptr<LaterInterceptors> later)
+      : pattern_(link, ours, info, std::move(later)), calls_(info, method) {}
+
+ private:
+  const Pattern& pattern() const override { return pattern_; }
+  const BareCalls& calls() const override { return calls_; }
+
+  const Pattern pattern_;
+  const BareCalls calls_;
+};
+
+class SpareFactory final : public PatternedFactory {
+ public:
+  SpareFactory(const Pattern& pattern, const BareCalls& like,
+               std::shared_ptr<grpc::Channel> spare)
+      : pattern_(pattern), spare_(std::move(spare)), calls_(like, *spare_) {}
+
+  // No attempt may wait for a spare that cannot connect, as the primary can.
+  void Configure(grpc::ClientContext& context) const override {
+    PatternedFactory::Configure(context);
+    context.set_wait_for_ready(false);
+  }
+
+ private:
+  const Pattern& pattern() const override { return pattern_; }
+  const BareCalls& calls() const override { return calls_; }
+
+  const Pattern& pattern_;
+  const std::shared_ptr<grpc::Channel> spare_;
+  const BareCalls calls_;
+};
+
+std::shared_ptr<AttemptFactory> PatternedFactory::On(
+    std::shared_ptr<grpc::Channel> channel) {
+  return std::make_shared<SpareFactory>(pattern(), calls(), std::move(channel));
+}
 
 }  // namespace
 
 [[gnu::hot]] ConnectionWatcher* ChannelLink::connection(
     grpc::Channel& channel) {
   std::call_once(examined_, [&] {
-    if (CanConnect(channel)) watcher_ = std::make_shared<ConnectionWatcher>();
+    if (CanConnect(channel))
+      watcher_ = std::make_shared<ConnectionWatcher>(backoff_);
   });
   return watcher_.get();
 }
 
-std::unique_ptr<AttemptFactory> ChannelLink::NewAttemptFactory(
+std::shared_ptr<AttemptFactory> ChannelLink::NewAttemptFactory(
     RpcInfo& info, absl::string_view method,
     std::shared_ptr<LaterInterceptors> later) {
-  return std::make_unique<ChannelAttemptFactory>(*this, factory_, info, method,
-                                                 std::move(later));
+  return std::make_shared<PrimaryFactory>(*this, factory_, info, method,
+                                          std::move(later));
 }
 
 [[gnu::hot]] bool ChannelLink::IsOwnAttempt(RpcInfo& info) const {

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "interceptor/src/bridge/grpc_internals.h"
 #include "interceptor/src/bridge/later_interceptors.h"
@@ -15,16 +16,26 @@ namespace grpc_retry::internal {
 // What the calls of one channel share below the interceptor. Thread-safe.
 class ChannelLink {
  public:
+  // What only CreateChannel knows of a channel.
+  struct Origin {
+    SpareChannel::Maker make_spare;
+    ConnectionWatcher::Backoff backoff = ConnectionWatcher::Backoff::kOurs;
+  };
+
   // `factory` is ours on that channel, and owns this.
-  explicit ChannelLink(const Factory& factory) : factory_(factory) {}
+  ChannelLink(const Factory& factory, Origin origin)
+      : factory_(factory),
+        backoff_(origin.backoff),
+        spare_(std::move(origin.make_spare)) {}
 
   ChannelId id() const { return loops_.id(); }
   // As AttemptFactory::connection.
   ConnectionWatcher* connection(grpc::Channel& channel);
+  SpareChannel& spare() { return spare_; }
 
   // For the call that `info` describes, whose context must be alive.
   // `later` is null if no interceptor follows ours.
-  std::unique_ptr<AttemptFactory> NewAttemptFactory(
+  std::shared_ptr<AttemptFactory> NewAttemptFactory(
       RpcInfo& info, absl::string_view method,
       std::shared_ptr<LaterInterceptors> later);
   // Whether an interceptor may follow ours, on a call or on its attempts.
@@ -41,6 +52,8 @@ class ChannelLink {
  private:
   const Factory& factory_;
   const LoopUser loops_;
+  const ConnectionWatcher::Backoff backoff_;
+  SpareChannel spare_;
   std::once_flag examined_;
   std::shared_ptr<ConnectionWatcher> watcher_;
 };

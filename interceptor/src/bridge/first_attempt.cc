@@ -79,7 +79,8 @@ void AddIdempotencyKey(Metadata& metadata) {
 
 [[gnu::hot]] FirstAttempt ChooseFirstAttempt(Ops& ops, RpcInfo& info,
                                              ChannelLink& link,
-                                             const Rule& rule) {
+                                             const RetryState& retry) {
+  const Rule& rule = retry.rule();
   const CallKind kind = KindOf(info);
   // A stream, or a queue's call, is seen to answer only when its caller asks.
   // A timer could then fire after the server had answered.
@@ -89,9 +90,11 @@ void AddIdempotencyKey(Metadata& metadata) {
   // Only an attempt of ours can wait for the connection, or tell that it was
   // never sent.
   const bool minds_connection =
-      rule.at_most_once || (rule.wait_for_connection > absl::ZeroDuration() &&
-                            !FailsFast(*info.client_context()));
-  if (timer_is_unsafe || (minds_connection && IsDisconnected(info, link)) ||
+      rule.at_most_once || ((rule.wait_for_connection > absl::ZeroDuration() ||
+                             retry.gate().holds()) &&
+                            WaitForReadyOf(*info.client_context()) != false);
+  if (timer_is_unsafe || !retry.gate().is_clear() ||
+      (minds_connection && IsDisconnected(info, link)) ||
       (PlaceOf(ops) > 0 && FollowsAnotherOfOurs(ops, info))) {
     return FirstAttempt::kTakenOver;
   }
@@ -115,7 +118,7 @@ void AddIdempotencyKey(Metadata& metadata) {
   if (rule.idempotency_key) AddIdempotencyKey(metadata);
   if (!metadata.empty()) request.metadata = metadata;
   request.credentials = context.credentials();
-  request.fails_fast = FailsFast(context);
+  request.wait_for_ready = WaitForReadyOf(context);
   request.writes_after_start = rule.at_most_once;
 }
 

@@ -19,7 +19,7 @@ bool MayTap(Ops& ops);
 enum class FirstAttempt { kOwnUnary, kOwnStream, kTakenOver };
 // `ops` is the call's first batch, on its way down.
 FirstAttempt ChooseFirstAttempt(Ops& ops, RpcInfo& info, ChannelLink& link,
-                                const Rule& rule);
+                                const RetryState& retry);
 
 // What the interceptors after ours need of the messages that are sent.
 TypedForm TypedFormFor(Ops& ops, RpcInfo& info);

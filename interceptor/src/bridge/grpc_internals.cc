@@ -130,6 +130,7 @@ GRPC_RETRY_OPEN(Factories, grpc::Channel::interceptor_creators_);
 GRPC_RETRY_OPEN(CoreChannel, grpc::Channel::c_channel_);
 GRPC_RETRY_OPEN(CreateCall, grpc::ChannelInterface::CreateCall);
 GRPC_RETRY_OPEN(Position, gi::InterceptedChannel::interceptor_pos_);
+GRPC_RETRY_OPEN(InnerChannel, gi::InterceptedChannel::channel_);
 
 #undef GRPC_RETRY_OPEN
 
@@ -563,8 +564,9 @@ void Drain::EndStatusBatch() {
   return Get<ContextsMetadata>(context);
 }
 
-[[gnu::hot]] bool FailsFast(Context& context) {
-  return Get<WaitForReadySet>(context) && !Get<WaitForReady>(context);
+[[gnu::hot]] std::optional<bool> WaitForReadyOf(Context& context) {
+  if (!Get<WaitForReadySet>(context)) return std::nullopt;
+  return Get<WaitForReady>(context);
 }
 
 const grpc_call* ParentOf(Context& context) { return Get<Parent>(context); }
@@ -671,16 +673,13 @@ std::optional<std::string> TelemetryLabelOf(grpc_call* /*call*/) {
 
 ContextSettings::ContextSettings(Context& context)
     : authority_(Get<Authority>(context)),
+      wait_for_ready_(WaitForReadyOf(context)),
       compression_(context.compression_algorithm()),
       census_(context.census_context()),
       parent_(Get<Parent>(context)),
       propagation_(Get<Propagation>(context)),
       child_(has_parent() ? Share(context.c_call()) : nullptr),
-      telemetry_label_(TelemetryLabelOf(context.c_call())) {
-  if (Get<WaitForReadySet>(context)) {
-    wait_for_ready_ = Get<WaitForReady>(context);
-  }
-}
+      telemetry_label_(TelemetryLabelOf(context.c_call())) {}
 
 void ContextSettings::ApplyTo(Context& context) const {
   MetadataOf(context).clear();
@@ -711,14 +710,21 @@ std::shared_ptr<grpc::ChannelInterface> PastAllInterceptors(RpcInfo& info) {
   return channel;
 }
 
+std::shared_ptr<grpc::ChannelInterface> Redirect(
+    const grpc::ChannelInterface& past_all, grpc::Channel& channel) {
+  auto copy = std::make_shared<gi::InterceptedChannel>(
+      static_cast<const gi::InterceptedChannel&>(past_all));
+  Get<InnerChannel>(*copy) = &channel;
+  return copy;
+}
+
 // gRPC's metrics name only a registered method, and a channel keeps every one
 // for good. An interceptor is not told whether its call's method is registered,
 // so this registers those that are compiled into the program.
 gi::RpcMethod MethodLike(
-    const RpcInfo& info, const std::string& name,
+    gi::RpcMethod::RpcType type, const std::string& name,
     const std::optional<std::string>& suffix_for_stats,
     const std::shared_ptr<grpc::ChannelInterface>& channel) {
-  const auto type = static_cast<gi::RpcMethod::RpcType>(info.type());
   const char* const suffix =
       suffix_for_stats ? suffix_for_stats->c_str() : nullptr;
   std::string full_name(absl::StripPrefix(name, "/"));
@@ -742,7 +748,15 @@ BareCalls::BareCalls(RpcInfo& info, absl::string_view method)
           info.suffix_for_stats() != nullptr
               ? std::optional<std::string>(info.suffix_for_stats())
               : std::nullopt),
-      method_(MethodLike(info, name_, suffix_for_stats_, channel_)) {}
+      method_(MethodLike(static_cast<gi::RpcMethod::RpcType>(info.type()),
+                         name_, suffix_for_stats_, channel_)) {}
+
+BareCalls::BareCalls(const BareCalls& like, grpc::Channel& channel)
+    : channel_(Redirect(*like.channel_, channel)),
+      name_(like.name_),
+      suffix_for_stats_(like.suffix_for_stats_),
+      method_(MethodLike(like.method_.method_type(), name_, suffix_for_stats_,
+                         channel_)) {}
 
 std::unique_ptr<grpc::GenericClientAsyncResponseReader> BareCalls::PrepareUnary(
     Context& context, const ByteBuffer& request,

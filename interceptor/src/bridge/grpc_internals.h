@@ -213,8 +213,8 @@ class Drain : private CoreTag {
 Metadata& MetadataOf(grpc::ClientContext& context);
 // The core call that it came from by FromServerContext, or null.
 const grpc_call* ParentOf(grpc::ClientContext& context);
-// Whether wait-for-ready has been set to false, and not merely left so.
-bool FailsFast(grpc::ClientContext& context);
+// Empty unless it has been set.
+std::optional<bool> WaitForReadyOf(grpc::ClientContext& context);
 
 // Makes peer(), auth_context() and TryCancel use `call`. Returns the call that
 // they used before, which must be kept until the context is destroyed.
@@ -262,6 +262,8 @@ class ContextSettings {
 class BareCalls {
  public:
   BareCalls(RpcInfo& info, absl::string_view method);
+  // The same calls on another channel.
+  BareCalls(const BareCalls& like, grpc::Channel& channel);
   BareCalls(const BareCalls&) = delete;
   BareCalls& operator=(const BareCalls&) = delete;
 

@@ -36,16 +36,17 @@ void InterceptedCall::StartOwnUnary(Request&& request, OwnAttempt& own,
   call_.StartOwn(std::move(request), own, own_deadline);
 }
 
+[[gnu::hot]] void InterceptedCall::Begin(Ops& ops, FirstAttempt first) {
+  if (first == FirstAttempt::kOwnStream && StartOwnStream(ops)) {
+    first_attempt_ = first;
+  }
+  begun_.store(true, std::memory_order_release);
+}
+
 [[gnu::hot]] void InterceptedCall::OnDown(Ops& ops) {
   if (!begun_.load(std::memory_order_acquire)) {
     Lock lock(first_batch_mu_);
-    if (!begun_ &&
-        ChooseFirstAttempt(ops, info_, link_, rule()) ==
-            FirstAttempt::kOwnStream &&
-        StartOwnStream(ops)) {
-      first_attempt_ = FirstAttempt::kOwnStream;
-    }
-    begun_.store(true, std::memory_order_release);
+    if (!begun_) Begin(ops, ChooseFirstAttempt(ops, info_, link_, retry()));
   }
   if (own_stream_ == nullptr || !own_stream_->OnDown(ops)) TakeOver(ops);
 }
@@ -71,7 +72,7 @@ void InterceptedCall::Abandon() {
   if (EventLoop::ThreadDepth() == 0) end.wait_for(kLongestWaitForAttempts);
 }
 
-std::unique_ptr<AttemptFactory> InterceptedCall::NewAttemptFactory() {
+std::shared_ptr<AttemptFactory> InterceptedCall::NewAttemptFactory() {
   if (later_ == nullptr && link_.HasLaterFactories(ChannelOf(info_))) {
     later_ = std::make_shared<LaterInterceptors>();
     // By now the caller's own attempt, if it made one, has ended.

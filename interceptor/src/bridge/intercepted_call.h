@@ -34,7 +34,9 @@ class InterceptedCall final : public CallScheduler, private GrpcTransport {
   // An event, as Call::StartOwn. `own` then deals with the call's one batch.
   void StartOwnUnary(Request&& request, OwnAttempt& own, Instant own_deadline,
                      std::shared_ptr<LaterInterceptors> later);
-  // For the batches of any other call.
+  // For the batches of any other call. Begin is for a first batch that no other
+  // can race with, and saves OnDown the choice.
+  void Begin(Ops& ops, FirstAttempt first);
   void OnDown(Ops& ops);
   void OnUp(Ops& ops);
 
@@ -50,7 +52,7 @@ class InterceptedCall final : public CallScheduler, private GrpcTransport {
   const RetryState& retry() const { return call_.retry_state(); }
   const Rule& rule() const { return retry().rule(); }
 
-  std::unique_ptr<AttemptFactory> NewAttemptFactory() override;
+  std::shared_ptr<AttemptFactory> NewAttemptFactory() override;
   void Detach() override;
 
   bool StartOwnStream(Ops& ops);

@@ -39,11 +39,14 @@ class RetryInterceptor final : public Interceptor {
  private:
   void OnDown(Ops& ops) {
     if (InterceptedCall* const call = call_.built()) return call->OnDown(ops);
-    if (ChooseFirstAttempt(ops, call_.info(), call_.link(),
-                           call_.retry().rule()) == FirstAttempt::kOwnUnary) {
+    const FirstAttempt first =
+        ChooseFirstAttempt(ops, call_.info(), call_.link(), call_.retry());
+    if (first == FirstAttempt::kOwnUnary) {
       return own_unary_.emplace(call_, ops).SendDown();
     }
-    call_.Build().OnDown(ops);
+    InterceptedCall& call = call_.Build();
+    call.Begin(ops, first);
+    call.OnDown(ops);
   }
 
   bool IsFirstOfOurs(RpcInfo& info) const {

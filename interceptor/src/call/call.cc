@@ -1,19 +1,13 @@
 #include "interceptor/src/call/call.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "interceptor/src/base/text.h"
-#include "interceptor/src/call/hooked_attempt.h"
 
 namespace grpc_retry::internal {
 namespace {
-
-// A wait for the connection ends this long before the deadline, so that an
-// attempt can still fetch the connection's real error.
-constexpr absl::Duration kLastAttemptMargin = absl::Milliseconds(100);
 
 Reply ReplyOf(grpc::StatusCode code, const char* message) {
   Reply reply;
@@ -30,6 +24,9 @@ bool IsGivingUp(StopReason reason, int attempts) {
     case StopReason::kServerRefused:
     case StopReason::kServerDelayTooLong:
     case StopReason::kOutOfBudget:
+    case StopReason::kCircuitOpen:
+    case StopReason::kTooManyHeld:
+    case StopReason::kThrottled:
       return true;
     case StopReason::kOutOfTries:
     case StopReason::kOutOfTime:
@@ -125,7 +122,7 @@ void Call::Cancel() {
 void Call::StartOwn(Request&& request, OwnAttempt& own, Instant own_deadline) {
   request_ = std::move(request);
   own_ = &own;
-  Launch(own, nullptr, AttemptKind::kInTurn);
+  Launch(own, nullptr, AttemptKind::kInTurn, {});
   if (retry_->deadline() < own_deadline) WatchDeadline();
 }
 
@@ -136,8 +133,10 @@ void Call::OnOwnWrite(Write write) {
 
 bool Call::AcceptOwnHeaders() {
   InFlight* const own = wanted_own_attempt();
-  if (own != nullptr) ChooseWinner(*own);
-  return own != nullptr;
+  if (own == nullptr) return false;
+  if (kind_ != CallKind::kUnary) RecordAnswer(*own);
+  ChooseWinner(*own);
+  return true;
 }
 
 bool Call::AcceptOwnMessage(const grpc::ByteBuffer& message) {
@@ -145,7 +144,8 @@ bool Call::AcceptOwnMessage(const grpc::ByteBuffer& message) {
 }
 
 Call::Answerer Call::OnOwnEnd(const AttemptResult& result) {
-  const std::optional<StopReason> reason = Follow(Remove(*own_), result);
+  InFlight ended = Remove(*own_);
+  const std::optional<StopReason> reason = Follow(ended, result);
   if (reason) {
     own_status_ = &result.status;
     Close(*reason);
@@ -183,7 +183,7 @@ void Call::OnWritable(Attempt& attempt, bool ok) {
 void Call::OnEnd(Attempt& attempt, const AttemptResult& result) {
   if (&attempt == own_) own_ = nullptr;
   {
-    const InFlight ended = Remove(attempt);
+    InFlight ended = Remove(attempt);
     if (const std::optional<StopReason> reason = Follow(ended, result)) {
       Conclude(attempt.CopyReply(), *reason);
     } else if (reply_ != nullptr && !DescribesAnAttempt(reply_->headers)) {
@@ -194,126 +194,27 @@ void Call::OnEnd(Attempt& attempt, const AttemptResult& result) {
   Settle();
 }
 
-// ---- The way to an attempt ----
-
-void Call::Plan(AttemptKind kind, Instant due) {
-  pending_ = std::make_unique<PendingAttempt>(PendingAttempt{kind, due});
-  state_ = State::kBackoff;
-  next_step_.reset();
-}
-
-// Takes the pending attempt as far as it can go: through its delay, the wait
-// for the connection and the hook, in that order.
-void Call::Proceed() {
-  if (pending_->due > scheduler_.Now()) return WaitUntilDue();
-  if (WaitForConnection()) return;
-  if (rule().before_retry && retry_->attempts() > 0 &&
-      !std::exchange(pending_->hook_was_asked, true)) {
-    return AskHook();
-  }
-  StartPending();
-}
-
-void Call::WaitUntilDue() {
-  state_ = State::kBackoff;
-  transport_.ExpectAttempt();
-  next_step_ = scheduler_.RunAt(pending_->due, [this] {
-    Proceed();
-    Settle();
-  });
-}
-
-// Returns false if the attempt need not wait, or may wait no longer.
-bool Call::WaitForConnection() {
-  if (request_.fails_fast || time_connecting_ >= rule().wait_for_connection) {
-    return false;
-  }
-  const Instant now = scheduler_.Now();
-  const absl::Duration margin =
-      std::min(kLastAttemptMargin, (retry_->deadline() - retry_->start()) / 4);
-  const Instant limit =
-      std::min(now + (rule().wait_for_connection - time_connecting_),
-               retry_->deadline() - margin);
-  if (limit <= now) return false;
-  const auto go_on = [this] {
-    StopWaitingForConnection();
-    Proceed();
-    Settle();
-  };
-  pending_->connection = transport_.WhenConnected(go_on);
-  if (pending_->connection == nullptr) return false;
-  state_ = State::kConnecting;
-  pending_->connecting_since = now;
-  next_step_ = scheduler_.RunAt(limit, go_on);
-  return true;
-}
-
-void Call::StopWaitingForConnection() {
-  time_connecting_ += scheduler_.Now() - pending_->connecting_since;
-  pending_->connection.reset();
-  next_step_.reset();
-}
-
-void Call::AskHook() {
-  state_ = State::kInHook;
-  const auto on_release = [this, asked = ++hooks_asked_](const Request& edit) {
-    if (state_ != State::kInHook || asked != hooks_asked_) return;
-    request_.metadata = edit.metadata;
-    request_.credentials = edit.credentials;
-    Proceed();
-    Settle();
-  };
-  rule().before_retry(NewHookedAttempt(
-      retry_->attempts() + 1,
-      last_failure_ != nullptr ? *last_failure_ : grpc::Status::OK, request_,
-      scheduler_.NewPoster(), on_release));
-}
-
-void Call::StartPending() {
-  const AttemptKind kind = pending_->kind;
-  DropPending();
-  std::unique_ptr<Attempt> attempt = transport_.Start(
-      request_, retry_->attempts() + 1, retry_->deadline(), *this);
-  Attempt& started = *attempt;
-  Launch(started, std::move(attempt), kind);
-}
+// ---- Attempts in flight ----
 
 // Every attempt, the caller's own included, begins here.
 void Call::Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
-                  AttemptKind kind) {
+                  AttemptKind kind, Permit permit) {
   state_ = State::kAttempting;
   const Instant start = &attempt == own_ ? retry_->start() : scheduler_.Now();
-  InFlight& flight = in_flight_.emplace_back(InFlight{
-      &attempt, std::move(owner), {retry_->CountAttempt(), kind, start}});
+  InFlight& flight =
+      in_flight_.emplace_back(InFlight{&attempt,
+                                       std::move(owner),
+                                       {retry_->CountAttempt(), kind, start},
+                                       permit});
   if (reporter_ != nullptr) reporter_->OnAttemptStart(flight.info);
   ReadIfThereIsRoom(flight);
+  if (permit.kind == Permit::Kind::kProbe && kind_ != CallKind::kUnary) {
+    TrustIfQuiet(flight);
+  }
   if (rule().hedging && !commit_ && !cancelled_ && writes_ == nullptr) {
     ScheduleHedge(start);
   }
 }
-
-void Call::ScheduleHedge(Instant after) {
-  const absl::Duration delay = retry_->HedgeDelay();
-  if (delay == absl::InfiniteDuration() || !scheduler_.Attach()) return;
-  next_step_ = scheduler_.RunAt(after + delay, [this] {
-    if (!retry_->MayHedge(scheduler_)) return;
-    transport_.Open();
-    Plan(AttemptKind::kHedge, scheduler_.Now());
-    Proceed();
-    Settle();
-  });
-}
-
-// Forgets the pending attempt, or the next hedge.
-void Call::DropPending() {
-  next_step_.reset();
-  if (pending_ == nullptr) return;
-  if (pending_->connection != nullptr) StopWaitingForConnection();
-  pending_.reset();
-  state_ = State::kAttempting;
-}
-
-// ---- Attempts in flight ----
 
 Call::InFlight& Call::Find(const Attempt& attempt) {
   return *absl::c_find_if(in_flight_, [&](const InFlight& flight) {
@@ -368,6 +269,7 @@ void Call::Stop(InFlight& flight, InFlight::Fate fate) {
 bool Call::Accept(InFlight& flight, const grpc::ByteBuffer& message) {
   if (flight.fate != InFlight::Fate::kWanted) return false;
   flight.timeout.reset();
+  if (StreamsReplies(kind_)) RecordAnswer(flight);
   ChooseWinner(flight);
   return resumption_ == nullptr ||
          resumption_->OnMessage(message) == Verdict::kDeliver;
@@ -386,6 +288,7 @@ void Call::ChooseWinner(InFlight& winner) {
 // A resumed stream keeps the first headers that were shared.
 void Call::ShareHeaders(InFlight& flight) {
   if (flight.fate != InFlight::Fate::kWanted) return;
+  if (kind_ != CallKind::kUnary) RecordAnswer(flight);
   ChooseWinner(flight);
   if (!responses().has_headers()) {
     responses().SetHeaders(flight.attempt->CopyHeaders());
@@ -397,6 +300,12 @@ void Call::Commit(StopReason why) {
   if (writes_ != nullptr) writes_->OnCommit();
 }
 
+bool Call::AnyMayAnswer() const {
+  return absl::c_any_of(in_flight_, [](const InFlight& flight) {
+    return flight.fate != InFlight::Fate::kDismissed;
+  });
+}
+
 // ---- After an attempt ----
 
 Call::InFlight Call::Remove(const Attempt& attempt) {
@@ -404,13 +313,15 @@ Call::InFlight Call::Remove(const Attempt& attempt) {
   InFlight ended = std::move(*place);
   in_flight_.erase(place);
   ended.timeout.reset();
+  ended.quiet.reset();
+  held_since_ = held_since_ + (scheduler_.Now() - ended.info.start);
   if (writes_ != nullptr) writes_->Disconnect();
   return ended;
 }
 
 // Every attempt, the caller's own included, ends here. Returns a reason if the
 // call ends with this attempt's status.
-std::optional<StopReason> Call::Follow(const InFlight& ended,
+std::optional<StopReason> Call::Follow(InFlight& ended,
                                        const AttemptResult& result) {
   std::optional<Decision> next;
   if (ended.fate == InFlight::Fate::kTimedOut) {
@@ -430,26 +341,27 @@ std::optional<StopReason> Call::Follow(const InFlight& ended,
   }
   DropPending();
   // No further attempt may start, but a hedge in flight can still succeed.
-  const bool others_may_answer =
-      reason != StopReason::kSucceeded && reason != StopReason::kPermanent &&
-      absl::c_any_of(in_flight_, [](const InFlight& other) {
-        return other.fate != InFlight::Fate::kDismissed;
-      });
+  const bool others_may_answer = reason != StopReason::kSucceeded &&
+                                 reason != StopReason::kPermanent &&
+                                 AnyMayAnswer();
   return others_may_answer ? std::nullopt : reason;
 }
 
-Decision Call::Decide(const InFlight& ended, const AttemptResult& result) {
+Decision Call::Decide(InFlight& ended, const AttemptResult& result) {
   if (result.status.ok()) {
+    RecordAnswer(ended);
     retry_->OnSuccess();
     return Decision::Stop(StopReason::kSucceeded);
   }
   if (rule().before_retry) {
     last_failure_ = std::make_unique<grpc::Status>(result.status);
   }
+  const Gate::Outlook outlook = RecordFailure(ended, result);
   return retry_->OnFailure(
       result,
       {ended.fate == InFlight::Fate::kTimedOut, Rewind(),
-       pending_ != nullptr ? std::optional(pending_->due) : std::nullopt},
+       pending_ != nullptr ? std::optional(pending_->due) : std::nullopt,
+       ended.permit, outlook},
       scheduler_);
 }
 
@@ -461,7 +373,10 @@ std::optional<StopReason> Call::Rewind() {
     return std::nullopt;
   }
   if (resumption_ == nullptr || !resumption_->Rewind()) return commit_;
-  if (resumption_->TakeProgress()) retry_->OnProgress(scheduler_.Now());
+  if (resumption_->TakeProgress()) {
+    retry_->OnProgress(scheduler_.Now());
+    held_since_ = Instant::Never();
+  }
   return std::nullopt;
 }
 

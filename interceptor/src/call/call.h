@@ -27,9 +27,10 @@ class Call final : public Attempt::Listener {
   enum class State {
     kUnstarted,   // The caller has not sent its metadata.
     kAttempting,  // Attempts are in flight, and none is pending.
-    // In these three one attempt is pending. Hedges may be in flight.
+    // In these four one attempt is pending. Hedges may be in flight.
     kBackoff,     // It waits for its delay to pass.
     kConnecting,  // It waits for the channel to connect.
+    kHeld,        // It waits for the circuit breaker to let it go.
     kInHook,      // It waits for Rule::before_retry to let go of it.
     kDelivering,  // A stream succeeded, and has unread messages.
     kClosing,     // The outcome is chosen. Cancelled attempts have yet to end.
@@ -106,35 +107,44 @@ class Call final : public Attempt::Listener {
     Attempt* attempt;
     std::unique_ptr<Attempt> owner;  // Null for the caller's own attempt.
     AttemptInfo info;
+    Permit permit;
     Timer timeout = nullptr;
+    Timer quiet = nullptr;  // For a stream that probes.
     Fate fate = Fate::kWanted;
     Reading reading = Reading::kNotYet;
     bool has_headers = false;
+    bool has_answered = false;  // As far as the gate has heard.
   };
 
   // The one attempt that has been decided on and paid for, and has not started.
   struct PendingAttempt {
     AttemptKind kind;
     Instant due;
-    Watch connection = nullptr;  // In kConnecting.
+    Watch connection = nullptr;  // In kConnecting, and maybe in kHeld.
     Instant connecting_since{};  // In kConnecting.
+    std::unique_ptr<Gate::Place> place = nullptr;  // In kHeld.
+    std::optional<Permit> permit = std::nullopt;
     bool hook_was_asked = false;
   };
 
-  // The way to an attempt.
+  // The way to an attempt, in call_pending.cc.
   void Plan(AttemptKind kind, Instant due);
   void Proceed();
   void WaitUntilDue();
   bool WaitForConnection();
   void StopWaitingForConnection();
+  bool PassGate();
+  void Hold(const Admission& admission);
+  void Refuse(const Admission& admission);
+  void LeaveGate();
   void AskHook();
   void StartPending();
-  void Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
-              AttemptKind kind);
   void ScheduleHedge(Instant after);
   void DropPending();
 
   // Attempts in flight.
+  void Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
+              AttemptKind kind, Permit permit);
   InFlight& Find(const Attempt& attempt);
   InFlight* wanted_own_attempt();
   void ReadIfThereIsRoom(InFlight& flight);
@@ -144,14 +154,21 @@ class Call final : public Attempt::Listener {
   void ChooseWinner(InFlight& winner);
   void ShareHeaders(InFlight& flight);
   void Commit(StopReason why);
+  bool AnyMayAnswer() const;
 
   // After an attempt.
   InFlight Remove(const Attempt& attempt);
-  std::optional<StopReason> Follow(const InFlight& ended,
+  std::optional<StopReason> Follow(InFlight& ended,
                                    const AttemptResult& result);
-  Decision Decide(const InFlight& ended, const AttemptResult& result);
+  Decision Decide(InFlight& ended, const AttemptResult& result);
   std::optional<StopReason> Rewind();
   void PlanRetry(absl::Duration delay);
+
+  // Evidence for the gate, in call_evidence.cc.
+  void RecordAnswer(InFlight& flight);
+  void TrustIfQuiet(InFlight& probe);
+  void RecordSlowness(const InFlight& flight);
+  Gate::Outlook RecordFailure(InFlight& ended, const AttemptResult& result);
 
   // The end of the call.
   void Interrupt(grpc::StatusCode code);
@@ -167,6 +184,7 @@ class Call final : public Attempt::Listener {
 
   bool is_open() const { return state_ < State::kDelivering; }
   const Rule& rule() const { return retry_->rule(); }
+  Gate gate() const { return retry_->gate(); }
   bool OpenTransport();
   ResponseQueue& responses();
 
@@ -189,6 +207,7 @@ class Call final : public Attempt::Listener {
 
   absl::InlinedVector<InFlight, 1> in_flight_;
   OwnAttempt* own_ = nullptr;  // Until the call takes over from it.
+  Instant held_since_ = Instant::Never();
   std::unique_ptr<PendingAttempt> pending_;
   // The pending attempt's next step or, if none is pending, the next hedge.
   Timer next_step_;

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/status/status.h"
 #include "grpc/grpc.h"
 #include "grpcpp/client_context.h"
 #include "grpcpp/impl/call_op_set.h"
@@ -75,12 +76,22 @@ struct Request {
   Message message;  // For a unary call or a server stream.
   // A unary caller may ask for the headers before the reply.
   bool headers_first = false;
-  // The caller has set wait-for-ready to false, so no attempt may be held.
-  bool fails_fast = false;
+  // If the caller has set it. With false, no attempt may be held.
+  std::optional<bool> wait_for_ready = std::nullopt;
   // No message is written until the attempt has started, so that an attempt
   // that cannot start is known to have sent nothing. It costs a second batch.
   bool writes_after_start = false;
 };
+
+// Both leave out the details.
+inline absl::Status ToAbsl(const grpc::Status& status) {
+  return {static_cast<absl::StatusCode>(status.error_code()),
+          status.error_message()};
+}
+inline grpc::Status ToGrpc(const absl::Status& status) {
+  return {static_cast<grpc::StatusCode>(status.code()),
+          std::string(status.message())};
+}
 
 // A reference to a call in gRPC's core. It holds no grpc::Channel.
 struct CoreCallUnref {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "interceptor/src/call/server_hint.h"
+#include "interceptor/src/call/status_source.h"
 #include "interceptor/src/policy/arithmetic.h"
 
 namespace grpc_retry::internal {
@@ -13,18 +13,14 @@ namespace {
 // gRPC counts whole milliseconds, on a clock of its own.
 constexpr absl::Duration kDeadlineSlack = absl::Milliseconds(5);
 
-// Only its text tells a reset stream from a handler's own INTERNAL.
-bool IsTransportFailure(const grpc::Status& status) {
-  return status.error_code() == grpc::CANCELLED ||
-         (status.error_code() == grpc::INTERNAL &&
-          absl::StrContains(status.error_message(), "Received RST_STREAM"));
-}
+constexpr absl::Duration kLastAttemptMargin = absl::Milliseconds(100);
 
 }  // namespace
 
 [[gnu::hot]] RetryState::RetryState(CallConfig&& config,
                                     Instant callers_deadline, Instant start)
     : config_(std::move(config)),
+      health_(Gate::HealthOf(config_)),
       start_(start),
       engine_(rule().policy, start_,
               {rule().timeout == absl::InfiniteDuration()
@@ -44,15 +40,16 @@ bool IsTransportFailure(const grpc::Status& status) {
 [[gnu::hot]] void RetryState::OnFirstAttemptSucceeded(
     absl::FunctionRef<Instant()> now) {
   if (rule().hedging) OnAnswer(now());
+  if (gate().exists()) {
+    gate().Record({Evidence::Kind::kAnswered, {}, start_, now(), {}});
+  }
   OnSuccess();
 }
 
 Decision RetryState::OnFailure(const AttemptResult& result,
                                const Circumstances& circumstances,
                                Scheduler& scheduler) {
-  const absl::Status status(
-      static_cast<absl::StatusCode>(result.status.error_code()),
-      result.status.error_message());
+  const absl::Status status = ToAbsl(result.status);
   const ServerHint hint = ReadServerHint(result.status, result.trailers);
   const bool transport_failed =
       config_.channel != nullptr &&
@@ -83,9 +80,26 @@ Decision RetryState::OnFailure(const AttemptResult& result,
   if (circumstances.pending_due) {
     return engine_.Reconsider(failed, *circumstances.pending_due, now);
   }
+  const Gate::Outlook outlook = circumstances.outlook;
+  proxy_answered_ = gate().holds() && hint.kind == ServerHint::Kind::kNone &&
+                    IsFromProxy(result.status);
+  // A retry that probes through a proxy stands in for a wait for a connection.
+  if (outlook == Gate::Outlook::kHolding && proxy_answered_ && attempts_ > 1 &&
+      circumstances.permit.kind == Permit::Kind::kProbe &&
+      now < engine_.latest_attempt()) {
+    engine_.ForgiveAttempt();
+    return engine_.Reconsider(failed, now, now);
+  }
   const Decision decision = engine_.Decide(failed, now, scheduler.random());
   if (decision.stop_reason()) return decision;
+  if (outlook == Gate::Outlook::kFailing) {
+    return Decision::Stop(StopReason::kCircuitOpen);
+  }
+  if (outlook == Gate::Outlook::kThrottled) {
+    return Decision::Stop(StopReason::kThrottled);
+  }
   if (!scheduler.Attach()) return Decision::Stop(StopReason::kNoThread);
+  if (outlook == Gate::Outlook::kHolding) return decision;
   // The budget comes last, so that it pays for nothing that is refused anyway.
   return engine_.Pay(now) ? decision : Decision::Stop(StopReason::kOutOfBudget);
 }
@@ -102,6 +116,24 @@ Outcome RetryState::Classify(const AttemptResult& result,
   return retryable ? Outcome::kRetryable : Outcome::kPermanent;
 }
 
+Applicant RetryState::Apply(const Request& request,
+                            Scheduler& scheduler) const {
+  Applicant call;
+  call.start = start_;
+  call.attempts = attempts_;
+  call.minds_connection = gate().MindsConnection(request);
+  if (!gate().holds() || request.wait_for_ready == false) return call;
+  call.is_last = rule().at_most_once ||
+                 engine_.NextAttemptIsLast(scheduler.Now(), scheduler.random());
+  call.probes_for_free = proxy_answered_;
+  call.latest = std::min(end_of_waiting(), engine_.latest_attempt());
+  return call;
+}
+
+Instant RetryState::end_of_waiting() const {
+  return deadline() - std::min(kLastAttemptMargin, (deadline() - start_) / 4);
+}
+
 absl::Duration RetryState::HedgeDelay() const {
   const std::optional<Hedging>& hedging = rule().hedging;
   if (!hedging || rule().at_most_once || attempts_ >= hedging->max_attempts) {
@@ -114,7 +146,7 @@ absl::Duration RetryState::HedgeDelay() const {
 bool RetryState::MayHedge(Scheduler& scheduler) {
   const Instant now = scheduler.Now();
   HedgeTuner* const adaptive = tuner();
-  return engine_.MayHedge(now, scheduler.random()) &&
+  return !gate().throttles() && engine_.MayHedge(now, scheduler.random()) &&
          (adaptive == nullptr || adaptive->TrySpend()) && engine_.Pay(now);
 }
 

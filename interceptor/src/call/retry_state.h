@@ -5,6 +5,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "interceptor/src/call/call_config.h"
+#include "interceptor/src/call/gate.h"
 #include "interceptor/src/call/scheduler.h"
 #include "interceptor/src/call/transport.h"
 #include "interceptor/src/engine/engine.h"
@@ -20,12 +21,15 @@ class RetryState {
     bool timed_out;                      // By the rule's attempt timeout.
     std::optional<StopReason> barrier;   // Why the call cannot be sent again.
     std::optional<Instant> pending_due;  // If an attempt is pending already.
+    Permit permit;
+    Gate::Outlook outlook;
   };
 
   RetryState(CallConfig&& config, Instant callers_deadline, Instant start);
 
   const CallConfig& config() const { return config_; }
   const Rule& rule() const { return *config_.rule; }
+  Gate gate() const { return {config_, health_}; }
   Instant start() const { return start_; }
   // The caller's deadline or the rule's timeout, whichever comes first.
   Instant deadline() const { return engine_.deadline(); }
@@ -41,6 +45,11 @@ class RetryState {
   // A resumed stream made progress, which restarts the policy's limits.
   void OnProgress(Instant now) { engine_.Restart(now); }
 
+  // What the gate needs to know of the call before its next attempt.
+  Applicant Apply(const Request& request, Scheduler& scheduler) const;
+  // A wait ends by then, so that an attempt can still fetch the real error.
+  Instant end_of_waiting() const;
+
   // The time from the latest attempt's start to a hedge. Infinite if no hedge
   // is to follow.
   absl::Duration HedgeDelay() const;
@@ -54,8 +63,10 @@ class RetryState {
   HedgeTuner* tuner() const;
 
   CallConfig config_;
+  MethodHealth* health_;
   Instant start_;
   int attempts_ = 0;
+  bool proxy_answered_ = false;  // The latest failure.
   Engine engine_;
 };
 

@@ -5,10 +5,12 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "grpc_retry/rule.h"
 #include "interceptor/src/call/messages.h"
 #include "interceptor/src/call/scheduler.h"
+#include "interceptor/src/engine/admission.h"
 
 namespace grpc_retry::internal {
 
@@ -91,10 +93,18 @@ class Transport {
 
   // `number` counts from 1.
   virtual std::unique_ptr<Attempt> Start(const Request& request, int number,
-                                         Instant deadline,
+                                         Path path, Instant deadline,
                                          Attempt::Listener& listener) = 0;
   // An attempt will start after a delay.
   virtual void ExpectAttempt() {}
+
+  // Each has its channel connect, unless it has, and says how far it has got.
+  // The second makes the spare if need be, and is empty if there can be none.
+  virtual Connectivity Connect() = 0;
+  virtual std::optional<Connectivity> ConnectSpare() = 0;
+  virtual bool HasSpare() = 0;
+  // The next spare has new connections, and resolves the target afresh.
+  virtual void DropSpare() = 0;
 
   // Runs `task` once the channel has connected. Returns null if there is
   // nothing to wait for.

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "absl/strings/match.h"
 #include "absl/types/span.h"
 #include "interceptor/src/config/json.h"
 
@@ -27,24 +28,96 @@ std::string WithoutOurParts(const std::string& json) {
   return ToJson(*config);
 }
 
+// Until the arguments change.
+absl::Span<grpc_arg> ListOf(const grpc::ChannelArguments& arguments) {
+  const grpc_channel_args view = arguments.c_channel_args();
+  return {view.args, view.num_args};
+}
+
+// The first of a name wins.
+const grpc_arg* Find(const grpc::ChannelArguments& arguments,
+                     absl::string_view name) {
+  for (const grpc_arg& argument : ListOf(arguments)) {
+    if (argument.key == name) return &argument;
+  }
+  return nullptr;
+}
+
+// An argument cannot be removed, so this renames it.
+void Mask(grpc::ChannelArguments& arguments, absl::string_view name) {
+  for (grpc_arg& argument : ListOf(arguments)) {
+    if (argument.key == name) argument.key[0] = '_';
+  }
+}
+
+void SetUnlessGiven(grpc::ChannelArguments& arguments, const char* name,
+                    int value) {
+  if (Find(arguments, name) == nullptr) arguments.SetInt(name, value);
+}
+
+// gRPC counts any error against a backend, NOT_FOUND too. So it may eject only
+// one that fails nearly always, and only one of three.
+constexpr char kEjectingBalancer[] = R"({"loadBalancingConfig": [
+  {"outlier_detection_experimental": {
+    "interval": "1s", "baseEjectionTime": "30s", "maxEjectionTime": "120s",
+    "maxEjectionPercent": 33,
+    "failurePercentageEjection": {"enforcementPercentage": 100,
+      "threshold": 70, "minimumHosts": 2, "requestVolume": 2},
+    "childPolicy": [{"round_robin": {}}]}},
+  {"round_robin": {}}]})";
+
+std::string WithEjectingBalancer(const std::string& service_config) {
+  JsonObject config = ReadJson(service_config).value_or(JsonObject());
+  config.mutable_fields()->erase("loadBalancingPolicy");
+  config.mutable_fields()->erase("loadBalancingConfig");
+  config.MergeFrom(*ReadJson(kEjectingBalancer));
+  return ToJson(config);
+}
+
 }  // namespace
 
 grpc::ChannelArguments WithServiceConfig(
     const grpc::ChannelArguments& arguments, const std::string& grpc_config) {
+  const grpc_arg* const given = Find(arguments, GRPC_ARG_SERVICE_CONFIG);
   grpc::ChannelArguments result = arguments;
-  const grpc_channel_args view = result.c_channel_args();
-  std::optional<std::string> given;
-  for (grpc_arg& argument : absl::MakeSpan(view.args, view.num_args)) {
-    if (argument.type != GRPC_ARG_STRING ||
-        argument.key != absl::string_view(GRPC_ARG_SERVICE_CONFIG)) {
-      continue;
-    }
-    if (!given) given = WithoutOurParts(argument.value.string);
-    // An argument cannot be removed, and the first of a name wins.
-    argument.key[0] = '_';
-  }
-  result.SetServiceConfigJSON(given.value_or(grpc_config));
+  Mask(result, GRPC_ARG_SERVICE_CONFIG);
+  result.SetServiceConfigJSON(given != nullptr && given->type == GRPC_ARG_STRING
+                                  ? WithoutOurParts(given->value.string)
+                                  : grpc_config);
   return result;
+}
+
+bool SetsReconnectBackoff(const grpc::ChannelArguments& arguments) {
+  return Find(arguments, GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS) != nullptr ||
+         Find(arguments, GRPC_ARG_MIN_RECONNECT_BACKOFF_MS) != nullptr ||
+         Find(arguments, GRPC_ARG_MAX_RECONNECT_BACKOFF_MS) != nullptr;
+}
+
+void ResolvePromptly(grpc::ChannelArguments& arguments) {
+  SetUnlessGiven(arguments, GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
+}
+
+std::optional<grpc::ChannelArguments> SpareArguments(
+    const grpc::ChannelArguments& arguments, const std::string& balancer,
+    const std::string& service_config) {
+  // There is no balancer until the target has resolved.
+  if (balancer.empty() || absl::StartsWith(balancer, "xds"))
+    return std::nullopt;
+  grpc::ChannelArguments spare = arguments;
+  // Otherwise it would share the connections that it is to avoid.
+  Mask(spare, GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL);
+  spare.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  SetUnlessGiven(spare, GRPC_ARG_CLIENT_IDLE_TIMEOUT_MS, 30'000);
+  // This is how long a connection attempt may take, with attempts waiting on
+  // it.
+  SetUnlessGiven(spare, GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 2000);
+  if (balancer == "pick_first" || balancer == "round_robin") {
+    Mask(spare, GRPC_ARG_SERVICE_CONFIG);
+    spare.SetServiceConfigJSON(WithEjectingBalancer(service_config));
+    Mask(spare, GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION);
+    spare.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
+  }
+  return spare;
 }
 
 }  // namespace grpc_retry::internal

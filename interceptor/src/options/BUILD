@@ -8,6 +8,7 @@ cc_library(
         "//interceptor/src/bridge:__pkg__",
         "//interceptor/src/call:__pkg__",
         "//interceptor/src/config:__pkg__",
+        "//interceptor/src/sim:__pkg__",
         "//tests/config:__pkg__",
         "//tests/sim:__pkg__",
         "//tools:__pkg__",
@@ -15,6 +16,7 @@ cc_library(
     deps = [
         "//interceptor:headers",
         "//interceptor/src/engine",
+        "//interceptor/src/policy",
         "@com_google_absl//absl/container:flat_hash_map",
     ],
 )

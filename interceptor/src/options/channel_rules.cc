@@ -40,6 +40,16 @@ HedgeTuner& ChannelState::TunerFor(absl::string_view method) {
   return (*tuners_)[method];
 }
 
+[[gnu::hot]] ChannelHealth& ChannelState::health() {
+  if (known_health_.load(std::memory_order_acquire) == nullptr) {
+    std::call_once(health_made_, [&] {
+      health_ = std::make_unique<ChannelHealth>();
+      known_health_.store(health_.get(), std::memory_order_release);
+    });
+  }
+  return *health_;
+}
+
 RuleSource::RuleSource(std::shared_ptr<const Settings> settings) {
   Publish(Succeed({nullptr, nullptr, std::make_shared<ChannelState>()},
                   std::move(settings)));

@@ -11,6 +11,7 @@
 #include "interceptor/src/base/mutex.h"
 #include "interceptor/src/base/per_method.h"
 #include "interceptor/src/engine/budget_account.h"
+#include "interceptor/src/engine/channel_health.h"
 #include "interceptor/src/engine/hedge_tuner.h"
 #include "interceptor/src/options/settings.h"
 
@@ -20,14 +21,19 @@ namespace grpc_retry::internal {
 class ChannelState {
  public:
   HedgeTuner& TunerFor(absl::string_view method);
+  ChannelHealth& health();
 
   std::atomic<size_t> replay_bytes{0};
   std::atomic<bool> warned_of_unhedged_call{false};
 
  private:
-  // Made on first use: it is large, and few channels need it.
+  // These are made on first use: they are large, and many channels need
+  // neither.
   std::once_flag tuners_made_;
   std::unique_ptr<PerMethod<HedgeTuner>> tuners_;
+  std::once_flag health_made_;
+  std::unique_ptr<ChannelHealth> health_;
+  std::atomic<ChannelHealth*> known_health_{nullptr};  // Cheaper to ask.
 };
 
 // One version of the options. A call keeps the one that it began with.

@@ -1,10 +1,19 @@
 #include "grpc_retry/options.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "interceptor/src/options/settings.h"
+#include "interceptor/src/policy/arithmetic.h"
 
 namespace grpc_retry {
+namespace {
+
+absl::Duration ClampWindow(absl::Duration window) {
+  return std::clamp(window, absl::Milliseconds(100), absl::Hours(24));
+}
+
+}  // namespace
 
 Options::Options() : settings_(std::make_unique<internal::Settings>()) {}
 
@@ -47,6 +56,35 @@ Options& Options::SetRetryTransportFailures(bool retry) {
   return *this;
 }
 
+Options& Options::SetCircuitBreaker(std::optional<CircuitBreaker> breaker) {
+  if (breaker) {
+    breaker->failure_ratio = internal::Clamp(breaker->failure_ratio, 0.001, 1);
+    breaker->minimum_attempts = std::max(breaker->minimum_attempts, 1);
+    breaker->window = ClampWindow(breaker->window);
+    breaker->open_for =
+        std::clamp(breaker->open_for, absl::Milliseconds(1), absl::Hours(24));
+    breaker->hold_for = std::max(breaker->hold_for, absl::ZeroDuration());
+  }
+  settings_->protections.breaker = breaker;
+  return *this;
+}
+
+Options& Options::SetAdaptiveThrottling(
+    std::optional<AdaptiveThrottling> throttling) {
+  if (throttling) {
+    throttling->attempts_per_accept =
+        internal::Clamp(throttling->attempts_per_accept, 1.1, 1e9);
+    throttling->window = ClampWindow(throttling->window);
+  }
+  settings_->protections.throttling = throttling;
+  return *this;
+}
+
+Options& Options::SetSteering(bool steer) {
+  settings_->protections.steering = steer;
+  return *this;
+}
+
 Options& Options::AddObserver(std::shared_ptr<Observer> observer) {
   if (observer != nullptr) settings_->observers.push_back(std::move(observer));
   return *this;
@@ -63,10 +101,16 @@ const std::vector<std::string>& Options::warnings() const {
 }
 
 Options RecommendedOptions() {
-  Rule rule(DefaultPolicy());
-  rule.wait_for_connection = absl::Seconds(10);
-  return Options(rule).SetRetryTransportFailures(true).SetBudget(
-      Budget::Ratio(0.1, 10));
+  // The breaker is for outages. Retries and the budget see to lesser trouble.
+  CircuitBreaker breaker;
+  breaker.failure_ratio = 0.95;
+  breaker.open_for = absl::Milliseconds(250);
+  breaker.hold_for = absl::Seconds(10);
+  return Options(DefaultPolicy())
+      .SetSteering(true)
+      .SetCircuitBreaker(breaker)
+      .SetRetryTransportFailures(true)
+      .SetBudget(Budget::Ratio(0.25, 20));
 }
 
 }  // namespace grpc_retry

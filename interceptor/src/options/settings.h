@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "grpc_retry/options.h"
+#include "interceptor/src/engine/admission.h"
 #include "interceptor/src/options/name_table.h"
 
 namespace grpc_retry::internal {
@@ -33,6 +34,7 @@ struct Settings {
   NameTable<std::shared_ptr<const Rule>> rules;
   std::optional<Budget> budget;
   bool retry_transport_failures = false;
+  Protections protections;
   std::vector<std::shared_ptr<Observer>> observers;
   size_t replay_bytes_per_call = size_t{4} << 20;
   size_t replay_bytes_per_channel = size_t{64} << 20;
@@ -40,6 +42,7 @@ struct Settings {
   // If parsed from a config: its warnings, and the JSON to pass on to gRPC.
   std::vector<std::string> warnings;
   std::optional<std::string> grpc_config;
+  NameTable<bool> wait_for_ready;  // As that JSON has it.
 };
 
 }  // namespace grpc_retry::internal

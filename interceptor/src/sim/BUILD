@@ -8,6 +8,8 @@ cc_library(
     deps = [
         "//interceptor/src/base",
         "//interceptor/src/call",
+        "//interceptor/src/engine",
+        "//interceptor/src/options",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/time",

@@ -141,7 +141,8 @@ void FakeAttempt::Expire() {
 // The listener destroys the attempt, so the result is made of locals.
 void FakeAttempt::End(grpc::StatusCode code, Cause cause) {
   CancelEvents();
-  grpc::Status status(code, "");
+  grpc::Status status(code,
+                      cause == Cause::kServer ? script_.error_message : "");
   status_ = &status;
   std::string pushback;
   Trailers trailers;

@@ -34,16 +34,27 @@ void FakeTransport::Close() {
 }
 
 std::unique_ptr<internal::Attempt> FakeTransport::Start(
-    const internal::Request& request, int number, Instant deadline,
-    internal::Attempt::Listener& listener) {
+    const internal::Request& request, int number, internal::Path path,
+    Instant deadline, internal::Attempt::Listener& listener) {
   route_.scheduler.Note("starts attempt ", number);
   ExpectOpen();
   route_.witness.OnStart(number, request, deadline);
   Script script;
   script.code = grpc::UNAVAILABLE;
-  if (connection_.is_up()) script = route_.server.ScriptFor(number);
+  script.error_message = "failed to connect";
+  if (connection_.is_up()) {
+    script = path == internal::Path::kSpare
+                 ? route_.server.ScriptOnSpare(number)
+                 : route_.server.ScriptFor(number);
+  }
   return std::make_unique<FakeAttempt>(route_, number, script, deadline,
                                        listener);
+}
+
+internal::Connectivity FakeTransport::Connect() {
+  ExpectOpen();
+  return connection_.is_up() ? internal::Connectivity::kConnected
+                             : internal::Connectivity::kFailed;
 }
 
 internal::Watch FakeTransport::WhenConnected(Task task) {

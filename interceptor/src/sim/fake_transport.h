@@ -21,9 +21,15 @@ class FakeTransport final : public internal::Transport {
   void Open() override;
   void Close() override;
   std::unique_ptr<internal::Attempt> Start(
-      const internal::Request& request, int number, Instant deadline,
-      internal::Attempt::Listener& listener) override;
+      const internal::Request& request, int number, internal::Path path,
+      Instant deadline, internal::Attempt::Listener& listener) override;
   void ExpectAttempt() override { ExpectOpen(); }
+  internal::Connectivity Connect() override;
+  std::optional<internal::Connectivity> ConnectSpare() override {
+    return Connect();
+  }
+  bool HasSpare() override { return false; }
+  void DropSpare() override { route_.server.OnSpareDropped(); }
   internal::Watch WhenConnected(Task task) override;
   internal::Watch WhenParentEnds(
       std::function<void(grpc::StatusCode)> task) override;

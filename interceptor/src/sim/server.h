@@ -20,6 +20,7 @@ struct Script {
   // The status waits for the half-close, or for a write to fail.
   bool awaits_close = false;
   grpc::StatusCode code = grpc::OK;
+  const char* error_message = "";
   std::optional<int> pushback_ms;
 
   absl::Duration write_time;
@@ -35,6 +36,10 @@ class Server {
  public:
   virtual Script ScriptFor(int attempt) = 0;
   virtual grpc::ByteBuffer MessageFor(int attempt, int index) = 0;
+
+  // These two are for a channel that steers.
+  virtual Script ScriptOnSpare(int attempt) { return ScriptFor(attempt); }
+  virtual void OnSpareDropped() {}
 
  protected:
   ~Server() = default;

@@ -21,7 +21,9 @@ World::EventId World::Schedule(Instant when, Task task, Probe* probe) {
   event.task.swap(task);
   event.probe = probe;
   event.serial = ++scheduled_;
-  queue_.push({absl::ToInt64Nanoseconds(std::max(when, now_).since_origin()),
+  // It rounds up, since no event may run before its time.
+  queue_.push({absl::ToInt64Nanoseconds(std::max(when, now_).since_origin() +
+                                        absl::Nanoseconds(0.75)),
                static_cast<uint32_t>(random_()), slot});
   return {slot, event.serial};
 }

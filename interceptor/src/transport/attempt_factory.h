@@ -7,6 +7,7 @@
 #include "grpcpp/client_context.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "interceptor/src/transport/connection_watcher.h"
+#include "interceptor/src/transport/spare_channel.h"
 
 namespace grpc_retry::internal {
 
@@ -21,6 +22,11 @@ class AttemptFactory {
   // lame.
   virtual ConnectionWatcher* connection() = 0;
   virtual bool has_parent() const = 0;
+
+  virtual SpareChannel& spare() = 0;
+  // The same calls on another channel. This must outlive the result.
+  virtual std::shared_ptr<AttemptFactory> On(
+      std::shared_ptr<grpc::Channel> channel) = 0;
 
   // Gives a new context the caller's settings, such as its authority and its
   // parent call, but no metadata, credentials or deadline.

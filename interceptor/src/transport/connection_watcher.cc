@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "interceptor/src/policy/arithmetic.h"
+
 namespace grpc_retry::internal {
 namespace {
 
 constexpr absl::Duration kFirstCheck = absl::Milliseconds(1);
 constexpr absl::Duration kLongestCheck = absl::Milliseconds(40);
-// gRPC's own pause between connection attempts grows to two minutes.
-constexpr absl::Duration kReconnectInterval = absl::Milliseconds(250);
+// gRPC's own pause between connection attempts grows to two minutes. Ours
+// grows by an eighth of the outage so far, between these two.
+constexpr absl::Duration kShortestPause = absl::Milliseconds(250);
+constexpr absl::Duration kLongestPause = absl::Seconds(3);
 
 bool IsSettled(grpc_connectivity_state state) {
   return state == GRPC_CHANNEL_READY || state == GRPC_CHANNEL_SHUTDOWN;
@@ -71,18 +75,33 @@ void ConnectionWatcher::Check(uint64_t round, absl::Duration interval) {
       loop_->Post(channel_id_, std::move(waiting.trigger));
     }
     waiting_.clear();
+    next_reconnect_ = Instant();
     return Rest();
   }
   // On gRPC 1.51 a channel connects only as some thread polls. One that polled
   // all the time would slow the blocking calls of every channel.
   loop_->PollOnce();
-  const Instant now = Instant::Now();
-  if (state == GRPC_CHANNEL_TRANSIENT_FAILURE && now >= next_reconnect_) {
-    next_reconnect_ = now + kReconnectInterval;
-    grpc::experimental::ChannelResetConnectionBackoff(&channel);
+  if (state == GRPC_CHANNEL_TRANSIENT_FAILURE && ReconnectIfDue(channel)) {
     return CheckAfter(kFirstCheck);
   }
   CheckAfter(std::min(interval * 3, kLongestCheck));
+}
+
+void ConnectionWatcher::Hurry(grpc::Channel& channel) {
+  Lock lock(mu_);
+  ReconnectIfDue(channel);
+}
+
+bool ConnectionWatcher::ReconnectIfDue(grpc::Channel& channel) {
+  const Instant now = Instant::Now();
+  if (backoff_ == Backoff::kUsers || now < next_reconnect_) return false;
+  // Nobody has found the channel down for a while, so this is a new outage.
+  if (now > next_reconnect_ + kLongestPause) outage_start_ = now;
+  const absl::Duration pause =
+      std::min(kShortestPause + (now - outage_start_) / 8, kLongestPause);
+  next_reconnect_ = now + pause * Between(0.7, 1.1, ThreadRandom());
+  grpc::experimental::ChannelResetConnectionBackoff(&channel);
+  return true;
 }
 
 void ConnectionWatcher::Rest() {

@@ -12,13 +12,21 @@
 namespace grpc_retry::internal {
 
 // Watches one channel's connection for all the calls that wait for it, and
-// makes the channel try again about four times a second. Thread-safe.
+// makes the channel try again sooner than gRPC would. Thread-safe.
 //
 // It asks for the state on a timer, since a watch of gRPC's own cannot be
 // cancelled, and would keep gRPC from shutting down.
 class ConnectionWatcher
     : public std::enable_shared_from_this<ConnectionWatcher> {
  public:
+  // Whose choice the pause between connection attempts is.
+  enum class Backoff { kOurs, kUsers };
+
+  explicit ConnectionWatcher(Backoff backoff) : backoff_(backoff) {}
+
+  // For a channel that has failed to connect: makes it try again if that is
+  // due.
+  void Hurry(grpc::Channel& channel);
   // As Transport::WhenConnected. `channel` must outlive the result.
   Watch WhenConnected(grpc::Channel& channel, CallScheduler& call, Task task);
 
@@ -32,8 +40,11 @@ class ConnectionWatcher
   void Remove(uint64_t id);
   void CheckAfter(absl::Duration interval) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   void Check(uint64_t round, absl::Duration interval);
+  bool ReconnectIfDue(grpc::Channel& channel)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   void Rest() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
+  const Backoff backoff_;
   Mutex mu_;  // Before the loop's.
   std::map<uint64_t, Waiting> waiting_ ABSL_GUARDED_BY(mu_);
   uint64_t waiters_added_ ABSL_GUARDED_BY(mu_) = 0;
@@ -43,6 +54,7 @@ class ConnectionWatcher
   EventLoop::TimerId timer_ ABSL_GUARDED_BY(mu_);
   // Tells a check from one that was too late to be cancelled.
   uint64_t round_ ABSL_GUARDED_BY(mu_) = 0;
+  Instant outage_start_ ABSL_GUARDED_BY(mu_);
   Instant next_reconnect_ ABSL_GUARDED_BY(mu_);
 };
 

@@ -28,7 +28,7 @@ GrpcAttempt::GrpcAttempt(const Setup& setup)
       scheduler_(setup.scheduler),
       listener_(setup.listener),
       lease_(setup.scheduler.loop(), EventLoop::Lease::Purpose::kAttempt) {
-  factory_.Configure(context_);
+  factory_->Configure(context_);
   context_.set_deadline(ToTimespec(setup.deadline));
   context_.set_credentials(setup.request.credentials);
   const bool first = setup.number == 1;
@@ -57,8 +57,8 @@ Reply GrpcAttempt::CopyReply() {
 
 void GrpcAttempt::ReceiveHeaders(bool ok) {
   if (!ok) return;
-  headers_ = factory_.IsTrailersOnly(context_) ? Headers::Kind::kTrailersOnly
-                                               : Headers::Kind::kFromServer;
+  headers_ = factory_->IsTrailersOnly(context_) ? Headers::Kind::kTrailersOnly
+                                                : Headers::Kind::kFromServer;
   if (headers_ == Headers::Kind::kFromServer) listener_.OnHeaders(*this);
 }
 
@@ -71,7 +71,7 @@ void GrpcAttempt::ReceiveMessage(grpc::ByteBuffer& message) {
 void GrpcAttempt::End() {
   listener_.OnEnd(*this,
                   {status_, context_.GetServerTrailingMetadata(),
-                   factory_.has_parent() && EndedWithParent(context_, status_),
+                   factory_->has_parent() && EndedWithParent(context_, status_),
                    never_sent_});
 }
 

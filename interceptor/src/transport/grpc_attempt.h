@@ -14,7 +14,7 @@ namespace grpc_retry::internal {
 class GrpcAttempt : public Attempt {
  public:
   struct Setup {
-    AttemptFactory& factory;
+    std::shared_ptr<AttemptFactory> factory;
     CallScheduler& scheduler;
     Listener& listener;
     const Request& request;
@@ -34,7 +34,7 @@ class GrpcAttempt : public Attempt {
   // Destroys this.
   void End();
 
-  AttemptFactory& factory_;
+  const std::shared_ptr<AttemptFactory> factory_;
   CallScheduler& scheduler_;
   Listener& listener_;
   const EventLoop::Lease lease_;

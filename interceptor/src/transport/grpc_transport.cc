@@ -4,6 +4,21 @@
 #include "interceptor/src/transport/parent_watch.h"
 
 namespace grpc_retry::internal {
+namespace {
+
+Connectivity ConnectAndLook(grpc::Channel& channel) {
+  switch (channel.GetState(/*try_to_connect=*/true)) {
+    case GRPC_CHANNEL_IDLE:
+    case GRPC_CHANNEL_CONNECTING:
+      return Connectivity::kConnecting;
+    case GRPC_CHANNEL_TRANSIENT_FAILURE:
+      return Connectivity::kFailed;
+    default:
+      return Connectivity::kConnected;
+  }
+}
+
+}  // namespace
 
 void GrpcTransport::Open() {
   if (factory_ == nullptr) factory_ = NewAttemptFactory();
@@ -15,11 +30,17 @@ void GrpcTransport::Close() {
 }
 
 std::unique_ptr<Attempt> GrpcTransport::Start(const Request& request,
-                                              int number, Instant deadline,
+                                              int number, Path path,
+                                              Instant deadline,
                                               Attempt::Listener& listener) {
   reconnecting_.reset();
-  const GrpcAttempt::Setup setup{*factory_, scheduler_, listener,
-                                 request,   number,     deadline};
+  GrpcAttempt::Setup setup{factory_, scheduler_, listener,
+                           request,  number,     deadline};
+  if (path == Path::kSpare) {
+    if (auto spare = factory_->spare().GetOrMake(factory_->channel())) {
+      setup.factory = factory_->On(std::move(spare));
+    }
+  }
   return kind_ == CallKind::kUnary && !request.writes_after_start
              ? StartUnaryAttempt(setup)
              : StartStreamAttempt(setup, kind_);
@@ -33,6 +54,20 @@ void GrpcTransport::ExpectAttempt() {
     reconnecting_.emplace(scheduler_.loop(),
                           EventLoop::Lease::Purpose::kWaiting);
   }
+}
+
+Connectivity GrpcTransport::Connect() {
+  ConnectionWatcher* const watcher = factory_->connection();
+  if (watcher == nullptr) return Connectivity::kConnected;
+  const Connectivity state = ConnectAndLook(factory_->channel());
+  if (state == Connectivity::kFailed) watcher->Hurry(factory_->channel());
+  return state;
+}
+
+std::optional<Connectivity> GrpcTransport::ConnectSpare() {
+  const auto spare = factory_->spare().GetOrMake(factory_->channel());
+  if (spare == nullptr) return std::nullopt;
+  return ConnectAndLook(*spare);
 }
 
 Watch GrpcTransport::WhenConnected(Task task) {

@@ -20,10 +20,14 @@ class GrpcTransport : public Transport {
 
   void Open() final;
   void Close() final;
-  std::unique_ptr<Attempt> Start(const Request& request, int number,
+  std::unique_ptr<Attempt> Start(const Request& request, int number, Path path,
                                  Instant deadline,
                                  Attempt::Listener& listener) final;
   void ExpectAttempt() final;
+  Connectivity Connect() final;
+  std::optional<Connectivity> ConnectSpare() final;
+  bool HasSpare() final { return factory_->spare().Get() != nullptr; }
+  void DropSpare() final { factory_->spare().Drop(); }
   Watch WhenConnected(Task task) final;
   Watch WhenParentEnds(std::function<void(grpc::StatusCode)> task) final;
 
@@ -31,11 +35,11 @@ class GrpcTransport : public Transport {
   ~GrpcTransport() = default;
 
  private:
-  virtual std::unique_ptr<AttemptFactory> NewAttemptFactory() = 0;
+  virtual std::shared_ptr<AttemptFactory> NewAttemptFactory() = 0;
 
   CallScheduler& scheduler_;
   const CallKind kind_;
-  std::unique_ptr<AttemptFactory> factory_;
+  std::shared_ptr<AttemptFactory> factory_;
   std::optional<EventLoop::Lease> reconnecting_;
 };
 

@@ -15,7 +15,7 @@ class StreamAttempt final : public GrpcAttempt {
     const Request& request = setup.request;
     const bool corked = !streams_requests_ && !request.writes_after_start;
     context_.set_initial_metadata_corked(corked);
-    stream_ = factory_.PrepareStream(context_, scheduler_.loop().queue());
+    stream_ = factory_->PrepareStream(context_, scheduler_.loop().queue());
     if (!streams_requests_) sole_message_ = request.message;
     stream_->StartCall(on_start_.tag());
     if (corked) SendSoleMessage();
@@ -82,7 +82,7 @@ class StreamAttempt final : public GrpcAttempt {
     reading_ = Reading::kHolding;
     // Only the status tells of a lost connection now. Once asked for it, the
     // in-process transport drops a last message that no read is waiting for.
-    if (factory_.connection() != nullptr) AskForStatus();
+    if (factory_->connection() != nullptr) AskForStatus();
   }
 
   void OnStatus(bool /*ok*/) {

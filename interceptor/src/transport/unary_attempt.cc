@@ -8,7 +8,7 @@ namespace {
 class UnaryAttempt final : public GrpcAttempt {
  public:
   explicit UnaryAttempt(const Setup& setup) : GrpcAttempt(setup) {
-    const auto call = factory_.PrepareUnary(
+    const auto call = factory_->PrepareUnary(
         context_, setup.request.message.bytes(), scheduler_.loop().queue());
     call->StartCall();
     // Hearing of the headers early costs a second batch.

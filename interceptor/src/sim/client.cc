@@ -1,0 +1,115 @@
+#include "interceptor/src/sim/client.h"
+
+#include <map>
+
+#include "interceptor/src/call/call.h"
+#include "interceptor/src/sim/fake_transport.h"
+
+namespace grpc_retry::sim {
+
+class Client::OneCall final : private Server,
+                              private Witness,
+                              private internal::Caller {
+ public:
+  OneCall(Client& client, const CallSpec& spec, Result& result)
+      : fleet_(client.fleet_),
+        result_(result),
+        scheduler_(client.world_, static_cast<int>(client.calls_.size())),
+        transport_({scheduler_, *this, *this, kKind, {}}, client.connection_),
+        call_({ConfigFor(client.rules_.Current(), spec.method),
+               scheduler_.Now() + spec.timeout, scheduler_.Now()},
+              kKind, scheduler_, transport_, *this) {
+    internal::Request request;
+    request.wait_for_ready = spec.wait_for_ready;
+    call_.Start(std::move(request));
+    call_.Receive({nullptr, /*wants_headers=*/true, /*wants_message=*/true,
+                   /*wants_status=*/true});
+    scheduler_.After(spec.cancel_after, [this] { call_.Cancel(); });
+  }
+
+ private:
+  static constexpr internal::CallKind kKind = internal::CallKind::kUnary;
+
+  static internal::CallConfig ConfigFor(
+      const std::shared_ptr<const internal::ChannelRules>& channel,
+      const std::string& method) {
+    return {channel,
+            nullptr,
+            channel->settings->FindRule(method),
+            {method.begin(), method.end()}};
+  }
+
+  Script Send(int attempt, internal::Path path) {
+    return (sent_[attempt] = fleet_.Send(path)).script;
+  }
+  Script ScriptFor(int attempt) override {
+    return Send(attempt, internal::Path::kPrimary);
+  }
+  Script ScriptOnSpare(int attempt) override {
+    return Send(attempt, internal::Path::kSpare);
+  }
+  void OnSpareDropped() override { fleet_.DropSpare(); }
+  grpc::ByteBuffer MessageFor(int /*attempt*/, int /*index*/) override {
+    const grpc::Slice empty;
+    return {&empty, 1};
+  }
+
+  void OnStart(int /*attempt*/, const internal::Request& /*request*/,
+               Instant /*deadline*/) override {
+    result_.attempts.push_back(scheduler_.Now().since_origin());
+  }
+  void OnEnd(int attempt, const internal::AttemptResult& result) override {
+    if (const auto sent = sent_.extract(attempt)) {
+      fleet_.OnEnd(sent.mapped(), result.status.error_code());
+    }
+  }
+
+  void Deliver(const internal::Batch& /*batch*/,
+               const internal::Answer& answer) override {
+    scheduler_.Expect(result_.end == absl::InfiniteDuration(),
+                      "a call ends once");
+    result_.end = scheduler_.Now().since_origin();
+    result_.status = answer.reply->status;
+  }
+  void ConfirmWrite(const internal::Batch& /*batch*/) override {}
+  void FailWrite(const internal::Batch& /*batch*/) override {}
+
+  Fleet& fleet_;
+  Result& result_;
+  std::map<int, Fleet::Sent> sent_;
+  FakeScheduler scheduler_;
+  FakeTransport transport_;
+  internal::Call call_;
+};
+
+Client::Client(World& world, const Options& options, Fleet& fleet)
+    : world_(world),
+      fleet_(fleet),
+      rules_(std::make_shared<internal::Settings>(
+          internal::Settings::Of(options))) {}
+
+Client::~Client() = default;
+
+const Client::Result& Client::CallAt(absl::Duration time,
+                                     const CallSpec& spec) {
+  Result& result = results_.emplace_back(Result{time});
+  world_.Schedule(Instant(time), [this, spec, &result] {
+    calls_.push_back(std::make_unique<OneCall>(*this, spec, result));
+  });
+  return result;
+}
+
+void Client::CallAtRate(absl::Duration from, absl::Duration until,
+                        double per_second, const CallSpec& spec) {
+  for (int n = 0; from + absl::Seconds(n / per_second) < until; ++n) {
+    CallAt(from + absl::Nanoseconds(static_cast<int64_t>(1e9 * n / per_second)),
+           spec);
+  }
+}
+
+void Client::Disconnect(absl::Duration from, absl::Duration until) {
+  world_.Schedule(Instant(from), [this] { connection_.Drop(); });
+  world_.Schedule(Instant(until), [this] { connection_.Restore(); });
+}
+
+}  // namespace grpc_retry::sim

@@ -1,0 +1,64 @@
+#ifndef GRPC_RETRY_SRC_SIM_CLIENT_H_
+#define GRPC_RETRY_SRC_SIM_CLIENT_H_
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "grpc_retry/options.h"
+#include "interceptor/src/options/channel_rules.h"
+#include "interceptor/src/sim/fake_connection.h"
+#include "interceptor/src/sim/fleet.h"
+
+namespace grpc_retry::sim {
+
+// One channel that makes unary calls to a fleet, through the real state
+// machine. Times count from the start of the run.
+class Client {
+ public:
+  struct CallSpec {
+    std::string method = "/pkg.Service/Method";  // It must have a rule.
+    absl::Duration timeout = absl::InfiniteDuration();
+    absl::Duration cancel_after = absl::InfiniteDuration();
+    std::optional<bool> wait_for_ready = std::nullopt;
+  };
+
+  struct Result {
+    absl::Duration latency() const { return end - start; }
+
+    absl::Duration start;
+    absl::Duration end = absl::InfiniteDuration();  // Until it has ended.
+    grpc::Status status{grpc::UNKNOWN, "the call has not ended"};
+    std::vector<absl::Duration> attempts{};  // When each started.
+  };
+
+  Client(World& world, const Options& options, Fleet& fleet);
+  ~Client();
+
+  // Each result is filled in as the world runs, and lasts as long as this.
+  const Result& CallAt(absl::Duration time, const CallSpec& spec);
+  // At even intervals, however the earlier calls are doing.
+  void CallAtRate(absl::Duration from, absl::Duration until, double per_second,
+                  const CallSpec& spec);
+  void Disconnect(absl::Duration from, absl::Duration until);
+
+  // In the order that the calls were asked for.
+  const std::deque<Result>& results() const { return results_; }
+
+ private:
+  class OneCall;
+
+  World& world_;
+  Fleet& fleet_;
+  const internal::RuleSource rules_;
+  FakeConnection connection_;
+  std::deque<Result> results_;
+  std::vector<std::unique_ptr<OneCall>> calls_;
+};
+
+}  // namespace grpc_retry::sim
+
+#endif  // GRPC_RETRY_SRC_SIM_CLIENT_H_

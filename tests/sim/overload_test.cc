@@ -1,0 +1,70 @@
+#include "tests/sim/fleet_run.h"
+
+namespace grpc_retry::sim {
+namespace {
+
+// Takes 100 attempts a second, and at once rejects the rest.
+Backend Shedding(grpc::StatusCode code) {
+  return [code, free_at = absl::Duration()](absl::Duration time) mutable {
+    if (free_at > time + Milliseconds(50)) return Fails(code);
+    free_at = std::max(free_at, time) + Milliseconds(10);
+    return Answers(free_at - time);
+  };
+}
+
+// Does 500 attempts a second, and fails those that it made wait over 100 ms.
+Backend Queueing() {
+  return [free_at = absl::Duration()](absl::Duration time) mutable {
+    const absl::Duration wait = std::max(free_at, time) - time;
+    if (wait > Milliseconds(300)) return Fails();
+    free_at = time + wait + Milliseconds(2);
+    Script script = wait > Milliseconds(100) ? Fails() : Answers();
+    script.latency = free_at - time;
+    return script;
+  };
+}
+
+Options Throttled() {
+  return RecommendedOptions().SetAdaptiveThrottling(AdaptiveThrottling());
+}
+
+TEST(Throttling, AnOverloadedServerGetsTwiceWhatItCanDo) {
+  for (const grpc::StatusCode code :
+       {grpc::UNAVAILABLE, grpc::RESOURCE_EXHAUSTED}) {
+    FleetRun run(Throttled(), {Shedding(code)});
+    run.client.CallAtRate({}, Seconds(20), 1000, {});
+    run.client.CallAtRate(Seconds(20), Seconds(40), 50, {});
+    run.Finish();
+    const FleetRun::Figures overload = run.Measure({}, Seconds(20));
+    EXPECT_LE(overload.attempts_per_call * 10, 2.2);
+    EXPECT_GE(overload.success_rate * 10, 0.9);
+    EXPECT_GT(run.diary->reasons[StopReason::kThrottled], 15'000);
+    EXPECT_EQ(run.Measure(Seconds(35)).success_rate, 1);
+    for (const Client::Result& call : run.client.results()) {
+      ASSERT_THAT(call.status.error_code(), testing::AnyOf(grpc::OK, code));
+    }
+  }
+}
+
+TEST(Throttling, ABurstInFlightAndAFewFailuresAreNoOverload) {
+  FleetRun run(Throttled(), {Between({}, Milliseconds(5), Fails())});
+  run.client.CallAtRate({}, Milliseconds(5), 1000, {});
+  run.client.CallAtRate(Milliseconds(7), Milliseconds(8), 500'000, {});
+  run.Finish();
+  EXPECT_EQ(run.Measure().success_rate, 1);
+}
+
+TEST(Spike, TheServerRecoversAsSoonAsTheLoadFalls) {
+  FleetRun run(RecommendedOptions(), {Queueing()});
+  Client::CallSpec spec;
+  spec.timeout = Seconds(10);
+  run.client.CallAtRate({}, Seconds(3), 350, spec);
+  run.client.CallAtRate(Seconds(3), Seconds(5), 1000, spec);
+  run.client.CallAtRate(Seconds(5), Seconds(15), 350, spec);
+  run.Finish();
+  EXPECT_GE(run.Measure(Seconds(5.5)).success_rate, 0.999);
+  EXPECT_LT(run.Measure(Seconds(6)).slowest, Milliseconds(200));
+}
+
+}  // namespace
+}  // namespace grpc_retry::sim
