@@ -102,6 +102,24 @@ void PrintRetries(const v1::MethodConfig& entry) {
   }
 }
 
+void PrintProtections(const Protections& protections) {
+  if (!protections.any()) return;
+  std::cout << "\nFor every call of the channel:\n\n";
+  if (const std::optional<CircuitBreaker>& breaker = protections.breaker) {
+    PrintFact(
+        "Circuit breaker",
+        absl::StrCat("probes every ", absl::FormatDuration(breaker->open_for),
+                     ", and holds calls for ",
+                     absl::FormatDuration(breaker->hold_for)));
+  }
+  if (protections.throttling) {
+    PrintFact("Throttling",
+              absl::StrCat(protections.throttling->attempts_per_accept,
+                           " attempts for each that is accepted"));
+  }
+  if (protections.steering) PrintFact("Steering", "on");
+}
+
 std::string DescribeMatch(const ConfiguredName& name) {
   if (name.service.empty()) return "the default";
   return name.method.empty() ? "which names its service"
@@ -119,22 +137,26 @@ int Explain(const std::string& file, const std::string& method,
   }
   PrintWarnings(config->options.warnings());
   const ConfiguredName* name = config->Resolve(method);
-  if (name == nullptr) {
-    std::cout << (flags.json ? "{}"
-                             : "No entry applies to " + Escape(method) +
-                                   ", so it is not retried.")
-              << "\n";
+  if (flags.json) {
+    if (name != nullptr)
+      return PrintSortedJson(config->EntryJson(name->entry).struct_value());
+    std::cout << "{}\n";
     return kExitOk;
   }
-  if (flags.json) {
-    return PrintSortedJson(config->EntryJson(name->entry).struct_value());
+  const Settings& settings = Settings::Of(config->options);
+  const Rule* const rule = settings.FindRule(method);
+  if (name == nullptr) {
+    std::cout << "No entry applies to " << Escape(method) << ", so it "
+              << (rule != nullptr ? "has the preset's rule: DefaultPolicy(), "
+                                    "on the default codes.\n"
+                                  : "is not retried.\n");
+    PrintProtections(settings.protections);
+    return kExitOk;
   }
 
   std::cout << Escape(method) << " uses methodConfig[" << name->entry << "], "
             << DescribeMatch(*name) << ".\n\n";
-  if (const Rule* rule = Settings::Of(config->options).FindRule(method)) {
-    PrintRule(*rule);
-  }
+  if (rule != nullptr) PrintRule(*rule);
   const v1::MethodConfig& entry = config->fields.method_config(name->entry);
   if (entry.has_retry_policy()) {
     PrintRetries(entry);
@@ -143,6 +165,7 @@ int Explain(const std::string& file, const std::string& method,
   } else {
     PrintFact("Attempts", "1, since the entry has no policy");
   }
+  PrintProtections(settings.protections);
   return kExitOk;
 }
 

@@ -75,6 +75,14 @@ TEST_F(Command, ExplainShowsEachDelaysRangeAndTheWorstCase) {
                     HasSubstr("Worst-case total of the delays: 8.4s")));
 }
 
+TEST_F(Command, ExplainShowsThePresetAndTheChannelsProtections) {
+  folder_.Write("a", R"({"preset": "recommended", "adaptiveThrottling": {}})");
+  EXPECT_THAT(Run("explain @a /a.B/C").text,
+              AllOf(HasSubstr("has the preset's rule"),
+                    HasSubstr("holds calls for 10s"), HasSubstr("Steering:"),
+                    HasSubstr("2 attempts for each")));
+}
+
 TEST_F(Command, ExplainAbridgesAHugeSchedule) {
   folder_.Write("a", WithPolicy(kSchedule + R"("maxAttempts": 2147483647)"));
   const Output output = Run("explain @a /a.B/C");

@@ -14,6 +14,7 @@
 #include "grpc_retry/live_options.h"
 #include "interceptor/src/base/text.h"
 #include "interceptor/src/config/grpc_part.h"
+#include "interceptor/src/config/protections.h"
 #include "interceptor/src/config/rules.h"
 #include "interceptor/src/config/schema.h"
 #include "interceptor/src/options/settings.h"
@@ -77,7 +78,10 @@ void AddEntry(int index, const Place& place, Config& config) {
   for (int i = 0; i < entry.name_size(); ++i) {
     if (!AddName(entry.name(i), index, (place / "name")[i], config)) continue;
     const ConfiguredName& name = config.names.back();
-    Settings::Of(config.options).rules.At(name.service, name.method) = rule;
+    Settings& settings = Settings::Of(config.options);
+    settings.rules.At(name.service, name.method) = rule;
+    settings.wait_for_ready.At(name.service, name.method) =
+        entry.wait_for_ready();
   }
 }
 
@@ -111,12 +115,15 @@ absl::StatusOr<Config> ReadConfig(absl::string_view json,
   if (!findings.ok()) return findings.status();
 
   const Place root(findings);
+  config.options = ReadPreset(config.fields, root);
   for (int i = 0; i < config.fields.method_config_size(); ++i) {
     AddEntry(i, (root / "methodConfig")[i], config);
   }
   Settings& settings = Settings::Of(config.options);
-  settings.budget = ReadBudget(config.fields, root);
-  settings.retry_transport_failures = config.fields.retry_transport_failures();
+  if (const std::optional<Budget> budget = ReadBudget(config.fields, root)) {
+    settings.budget = budget;
+  }
+  ReadProtections(config.fields, root, config.options);
   const v1::ReplayLimits& limits = config.fields.replay_limits();
   if (limits.has_per_call_bytes()) {
     settings.replay_bytes_per_call = limits.per_call_bytes();

@@ -39,6 +39,13 @@ class Place {
   Place operator/(absl::string_view key) const;
   Place operator[](int index) const;
   const std::string& path() const { return path_; }
+  Findings& findings() const { return *findings_; }
+  // The same place, with its findings kept apart.
+  Place In(Findings& findings) const {
+    Place place = *this;
+    place.findings_ = &findings;
+    return place;
+  }
 
   // `text` continues a sentence whose subject is this place.
   void Error(absl::string_view text) const;

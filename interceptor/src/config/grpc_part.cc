@@ -8,6 +8,17 @@
 namespace grpc_retry::internal {
 namespace {
 
+bool IsOurs(const std::string& key) {
+  const auto* const field =
+      v1::ServiceConfig::descriptor()->FindFieldByCamelcaseName(key);
+  return field != nullptr &&
+         field->number() !=
+             v1::ServiceConfig::kLoadBalancingPolicyFieldNumber &&
+         field->number() !=
+             v1::ServiceConfig::kLoadBalancingConfigFieldNumber &&
+         field->number() != v1::ServiceConfig::kHealthCheckConfigFieldNumber;
+}
+
 // Entries keep their names even if nothing else is left, since each still hides
 // the less specific ones. Returns whether any has more than that.
 bool ReduceEntries(const Config& config, google::protobuf::ListValue& reduced) {
@@ -41,12 +52,7 @@ std::string CheckedGrpcPart(const Config& config, const Place& root) {
   JsonObject part;
   auto& fields = *part.mutable_fields();
   for (const auto& field : config.document.fields()) {
-    const std::string& key = field.first;
-    if (key != "methodConfig" && key != "retryThrottling" &&
-        key != "retryBudget" && key != "replayLimits" &&
-        key != "retryTransportFailures") {
-      fields[key] = field.second;
-    }
+    if (!IsOurs(field.first)) fields[field.first] = field.second;
   }
   if (!ReduceEntries(config, *fields["methodConfig"].mutable_list_value())) {
     fields.erase("methodConfig");

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 #include "google/protobuf/duration.pb.h"
 #include "google/protobuf/util/time_util.h"
@@ -136,9 +137,13 @@ bool IsLaterField(const FieldDescriptor& field) {
 bool TidyLaterField(JsonValue& value, const FieldDescriptor& field,
                     const Place& place) {
   Findings findings("");
-  TidyField(value, field, Place(findings));
+  TidyField(value, field, place.In(findings));
+  for (const std::string& warning : findings.warnings())
+    place.findings().AddWarning(warning);
   if (findings.ok()) return true;
-  place.Warn(absl::StrCat("is ignored: ", findings.status().message()));
+  place.Warn(absl::StrCat(
+      "is ignored: ",
+      absl::StrReplaceAll(findings.status().message(), {{"\n", "; "}})));
   return false;
 }
 

@@ -1,0 +1,100 @@
+#include "interceptor/src/config/protections.h"
+
+#include <limits>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "interceptor/src/base/text.h"
+#include "interceptor/src/config/rules.h"
+#include "interceptor/src/options/settings.h"
+
+namespace grpc_retry::internal {
+namespace {
+
+std::string TextOf(double number) { return absl::StrCat(number); }
+std::string TextOf(absl::Duration time) { return absl::FormatDuration(time); }
+
+template <typename T>
+void Take(T value, T least, T most, const Place& place, T& setting) {
+  if (value >= least && value <= most) {
+    setting = value;
+    return;
+  }
+  place.Warn(absl::StrCat(
+      "is ignored: it must be ", value < least ? "at least " : "at most ",
+      TextOf(value < least ? least : most), ", got ", TextOf(value)));
+}
+
+template <typename Fields>
+void TakeWindow(const Fields& fields, const Place& place,
+                absl::Duration& window) {
+  if (!fields.has_window()) return;
+  Take(ToDuration(fields.window()), absl::Milliseconds(100), absl::Hours(24),
+       place / "window", window);
+}
+
+CircuitBreaker ReadBreaker(const v1::CircuitBreaker& fields, const Place& place,
+                           CircuitBreaker breaker) {
+  if (fields.has_failure_ratio()) {
+    Take(fields.failure_ratio(), 0.001, 1.0, place / "failureRatio",
+         breaker.failure_ratio);
+  }
+  if (fields.has_minimum_attempts()) {
+    Take<int>(fields.minimum_attempts(), 1, std::numeric_limits<int>::max(),
+              place / "minimumAttempts", breaker.minimum_attempts);
+  }
+  TakeWindow(fields, place, breaker.window);
+  if (fields.has_open_for()) {
+    Take(ToDuration(fields.open_for()), absl::Milliseconds(1), absl::Hours(24),
+         place / "openFor", breaker.open_for);
+  }
+  if (fields.has_hold_for()) breaker.hold_for = ToDuration(fields.hold_for());
+  if (fields.has_max_held_calls()) {
+    breaker.max_held_calls = fields.max_held_calls();
+  }
+  return breaker;
+}
+
+AdaptiveThrottling ReadThrottling(const v1::AdaptiveThrottling& fields,
+                                  const Place& place) {
+  AdaptiveThrottling throttling;
+  if (fields.has_attempts_per_accept()) {
+    Take(fields.attempts_per_accept(), 1.1, std::numeric_limits<double>::max(),
+         place / "attemptsPerAccept", throttling.attempts_per_accept);
+  }
+  TakeWindow(fields, place, throttling.window);
+  return throttling;
+}
+
+}  // namespace
+
+Options ReadPreset(const v1::ServiceConfig& config, const Place& root) {
+  const absl::string_view name = absl::StripAsciiWhitespace(config.preset());
+  if (absl::EqualsIgnoreCase(name, "recommended")) return RecommendedOptions();
+  if (!name.empty()) {
+    (root / "preset")
+        .Warn(absl::StrCat(R"(is ignored: it must be "recommended", got )",
+                           Quote(config.preset())));
+  }
+  return {};
+}
+
+void ReadProtections(const v1::ServiceConfig& config, const Place& root,
+                     Options& options) {
+  if (config.has_retry_transport_failures()) {
+    options.SetRetryTransportFailures(config.retry_transport_failures());
+  }
+  if (config.has_steering()) options.SetSteering(config.steering());
+  if (config.has_circuit_breaker()) {
+    options.SetCircuitBreaker(ReadBreaker(
+        config.circuit_breaker(), root / "circuitBreaker",
+        Settings::Of(options).protections.breaker.value_or(CircuitBreaker())));
+  }
+  if (config.has_adaptive_throttling()) {
+    options.SetAdaptiveThrottling(ReadThrottling(config.adaptive_throttling(),
+                                                 root / "adaptiveThrottling"));
+  }
+}
+
+}  // namespace grpc_retry::internal

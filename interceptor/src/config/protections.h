@@ -1,0 +1,20 @@
+// What a config says of the channel as a whole. The first release loaded any
+// value for these keys, so a wrong one gets a warning and is ignored.
+#ifndef GRPC_RETRY_SRC_CONFIG_PROTECTIONS_H_
+#define GRPC_RETRY_SRC_CONFIG_PROTECTIONS_H_
+
+#include "grpc_retry/options.h"
+#include "interceptor/src/config/findings.h"
+#include "proto/grpc_retry/v1/config.pb.h"
+
+namespace grpc_retry::internal {
+
+// The options that the rest of the config changes.
+Options ReadPreset(const v1::ServiceConfig& config, const Place& root);
+
+void ReadProtections(const v1::ServiceConfig& config, const Place& root,
+                     Options& options);
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_CONFIG_PROTECTIONS_H_

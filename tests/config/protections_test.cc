@@ -1,0 +1,104 @@
+#include "tests/config/common.h"
+
+namespace grpc_retry::test {
+namespace {
+
+using internal::Settings;
+
+auto FieldsOf(const Options& options) {
+  const CircuitBreaker breaker =
+      Settings::Of(options).protections.breaker.value();
+  return std::tuple(breaker.failure_ratio, breaker.minimum_attempts,
+                    breaker.window, breaker.open_for, breaker.hold_for,
+                    breaker.max_held_calls);
+}
+
+TEST(PresetInAFile, IsRecommendedOptions) {
+  const Options options = Parsed(R"({"preset": "recommended"})");
+  const Settings& settings = Settings::Of(options);
+  EXPECT_EQ(FieldsOf(options), FieldsOf(RecommendedOptions()));
+  EXPECT_TRUE(settings.protections.steering &&
+              settings.retry_transport_failures && settings.budget);
+  EXPECT_FALSE(settings.protections.throttling);
+  EXPECT_EQ(AttemptsUnder(RuleIn(options)), 5);
+  EXPECT_EQ(settings.grpc_config, "{}");
+  EXPECT_THAT(options.warnings(), IsEmpty());
+}
+
+TEST(PresetInAFile, IsChangedOnlyWhereTheFileSays) {
+  const Options options =
+      Parsed(R"({"preset": " Recommended", "steering": false,
+      "retryTransportFailures": false, "circuitBreaker": {"holdFor": "3s"},
+      "methodConfig": [{"name": [{"service": "a.B"}], "timeout": "1s"}]})");
+  const Settings& settings = Settings::Of(options);
+  EXPECT_FALSE(settings.protections.steering ||
+               settings.retry_transport_failures);
+  EXPECT_EQ(
+      FieldsOf(options),
+      std::tuple(0.95, 10, Seconds(10), Milliseconds(250), Seconds(3), 10'000));
+  EXPECT_EQ(AttemptsUnder(RuleIn(options)), 1);
+  EXPECT_EQ(AttemptsUnder(RuleIn(options, "/x.Y/Z")), 5);
+}
+
+TEST(ProtectionsInAFile, HaveEveryFieldOfThoseInCode) {
+  const Options options = Parsed(R"({"steering": true,
+      "circuitBreaker": {"failureRatio": 0.25, "minimumAttempts": 3, "window": "4s",
+                         "openFor": "5s", "holdFor": "6s", "maxHeldCalls": 7},
+      "adaptiveThrottling": {"attemptsPerAccept": 1.5, "window": "8s"}})");
+  EXPECT_EQ(FieldsOf(options),
+            std::tuple(0.25, 3, Seconds(4), Seconds(5), Seconds(6), 7));
+  const internal::Protections& protections = Settings::Of(options).protections;
+  const AdaptiveThrottling throttling = protections.throttling.value();
+  EXPECT_EQ(throttling.attempts_per_accept, 1.5);
+  EXPECT_EQ(throttling.window, Seconds(8));
+  EXPECT_TRUE(protections.steering);
+  EXPECT_EQ(Settings::Of(options).grpc_config, "{}");
+}
+
+// Release 1 loaded each of these, with a warning of an unknown key.
+TEST(ProtectionsInAFile, AWrongValueIsIgnoredWithAWarningThatNamesIt) {
+  const std::map<std::string, std::string> warnings = {
+      {R"("preset": "fast")",
+       R"(preset is ignored: it must be "recommended", got "fast")"},
+      {R"("preset": true)", "preset must be text"},
+      {R"("steering": "on")", "steering must be true or false"},
+      {R"("circuitBreaker": true)", "circuitBreaker must be an object"},
+      {R"("circuitBreaker": {"holdFor": 10})",
+       "circuitBreaker.holdFor must be a duration"},
+      {R"("circuitBreaker": {"holdFro": "1s"})",
+       R"(circuitBreaker.holdFro is not a known key; did you mean "holdFor"?)"},
+      {R"("circuitBreaker": {"failureRatio": 50})",
+       "failureRatio is ignored: it must be at most 1, got 50"},
+      {R"("circuitBreaker": {"window": "0s"})",
+       "window is ignored: it must be at least 100ms"},
+      {R"("adaptiveThrottling": {"attemptsPerAccept": 1})",
+       "must be at least 1.1, got 1"}};
+  for (const auto& [keys, warning] : warnings) {
+    EXPECT_THAT(Parsed("{" + keys + "}").warnings(),
+                ElementsAre(HasSubstr(warning)));
+  }
+}
+
+TEST(ProtectionsInCode, AreClamped) {
+  EXPECT_EQ(FieldsOf(Options().SetCircuitBreaker(CircuitBreaker{
+                NAN, -1, {}, absl::InfiniteDuration(), Seconds(-1), 0})),
+            std::tuple(0.001, 1, Milliseconds(100), Hours(24), Seconds(0), 0));
+}
+
+TEST(ProtectionsInAFile,
+     AnOpenCircuitSurvivesAReloadUnlessTheBreakerIsRemoved) {
+  const Options breaking =
+      Parsed(R"({"circuitBreaker": {"minimumAttempts": 1, "openFor": "1h"}})");
+  Server server({Fail(), Answer()});
+  LiveOptions live(breaking);
+  const ChannelPtr channel =
+      CreateChannel(server.address(), grpc::InsecureChannelCredentials(), live);
+  CallUnary(channel);
+  live.Replace(breaking);
+  EXPECT_EQ(CallUnary(channel).code(), grpc::UNAVAILABLE);
+  live.Replace(Options(Never()).SetSteering(true));
+  EXPECT_EQ(CallUnary(channel).code(), grpc::OK);
+}
+
+}  // namespace
+}  // namespace grpc_retry::test
