@@ -15,3 +15,5 @@ grpc_retry_program(core_benchmark core_benchmark.cc
                    LINK benchmark::benchmark grpc_retry process)
 grpc_retry_program(policy_data policy_data.cc LINK contention)
 grpc_retry_program(scenario scenario.cc LINK contenders local_etcd)
+grpc_retry_program(fleet_backend fleet_backend.cc LINK contenders)
+grpc_retry_program(fleet_client fleet_client.cc LINK absl::flags_parse contenders)

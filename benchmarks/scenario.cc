@@ -2,23 +2,21 @@
 //
 //   scenario NAME CONTENDER ADDRESS
 //
-// A "call" line gives its start and its latency in seconds, and 1 for success.
-// Every other line is a name and a number.
+// Besides the lines of Load::Run, each line is a name and a number.
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <functional>
 #include <future>
 #include <iostream>
-#include <list>
 #include <map>
 
 #include "absl/time/clock.h"
 #include "benchmarks/contenders.h"
 #include "benchmarks/drivers.h"
+#include "benchmarks/load.h"
 #include "examples/etcd/local_etcd.h"
 #include "grpc_retry/grpc_retry.h"
-#include "grpcpp/generic/generic_stub.h"
 
 namespace grpc_retry::bench {
 namespace {
@@ -26,83 +24,12 @@ namespace {
 using absl::Seconds;
 using Channel = std::shared_ptr<grpc::Channel>;
 
-// Calls that start at an even rate, however the earlier ones are doing.
-struct Phase {
-  absl::Duration time;
-  int calls_per_second;
-  std::string request;
-};
-
 std::string Request(int64_t behaviour) {
   echo::Note note;
   note.set_number(behaviour);
   note.set_text(std::string(100, 'x'));
   return note.SerializeAsString();
 }
-
-// Unary calls on a completion queue.
-class Load {
- public:
-  explicit Load(const Channel& channel, std::string method = "/echo.Echo/Unary")
-      : stub_(channel), method_(std::move(method)) {}
-
-  void Start(const std::string& request, absl::Duration timeout) {
-    Call& call = calls_.emplace_back();
-    call.context.set_deadline(absl::ToChronoTime(call.start + timeout));
-    const grpc::Slice slice(request);
-    const auto reader =
-        stub_.PrepareUnaryCall(&call.context, method_, {&slice, 1}, &queue_);
-    reader->StartCall();
-    reader->Finish(&call.reply, &call.status, &call);
-    ++running_;
-  }
-
-  // Handles the calls that end before `time`.
-  void PollUntil(absl::Time time) {
-    void* tag = nullptr;  // gRPC's type for it.
-    bool ok = false;
-    while (running_ > 0 &&
-           queue_.AsyncNext(&tag, &ok, absl::ToChronoTime(time)) ==
-               grpc::CompletionQueue::GOT_EVENT) {
-      static_cast<Call*>(tag)->end = absl::Now();
-      --running_;
-    }
-    if (time != absl::InfiniteFuture()) absl::SleepFor(time - absl::Now());
-  }
-
-  void Run(const std::vector<Phase>& phases, absl::Time start = absl::Now()) {
-    absl::Time next = start;
-    for (const Phase& phase : phases) {
-      for (const absl::Time end = next + phase.time; next < end;) {
-        Start(phase.request, Seconds(10));
-        PollUntil(next += Seconds(1) / phase.calls_per_second);
-      }
-    }
-    PollUntil(absl::InfiniteFuture());
-    for (const Call& call : calls_) {
-      std::cout << "call," << absl::ToDoubleSeconds(call.start - start) << ","
-                << absl::ToDoubleSeconds(call.end - call.start) << ","
-                << call.status.ok() << "\n";
-    }
-  }
-
-  int running() const { return running_; }
-
- private:
-  struct Call {
-    grpc::ClientContext context;
-    grpc::ByteBuffer reply;
-    grpc::Status status;
-    absl::Time start = absl::Now();
-    absl::Time end;
-  };
-
-  grpc::GenericStub stub_;
-  const std::string method_;
-  grpc::CompletionQueue queue_;
-  std::list<Call> calls_;
-  int running_ = 0;
-};
 
 // The attempts that the server has seen since this was last asked.
 int64_t TakeAttempts(const std::string& address) {
@@ -286,7 +213,6 @@ void Run(const std::string& name, const std::string& contender,
        {{Seconds(4), 1000, Request(kTake1MsOrStall)},
         {Seconds(4), 1000, Request(kTake10MsOrStall)},
         {Seconds(4), 1000, Request(kTake1MsOrStall)}}},
-      {"outage", {{Seconds(10), 1000, Request(kFailAlways)}}},
       {"flaky", {{Seconds(10), 1000, Request(kFailTwoPercent)}}},
       {"spike",
        {{Seconds(3), 350, queued},

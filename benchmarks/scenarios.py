@@ -1,54 +1,25 @@
 """Puts the contenders through slow and failing servers; prints and plots it."""
 
-import csv
 import pathlib
 import sys
 from collections.abc import Callable
-from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
 import harness
 import plots
+from runs import Call, Run, draw_over_time, milliseconds, parse, percent_ok
 
 PROGRAMS, PLOTS = (pathlib.Path(word) for word in sys.argv[1:3])
 
 
-class Call(NamedTuple):
-    start: float
-    latency: float
-    ok: bool
-
-
-class Run(NamedTuple):
-    calls: list[Call]
-    facts: dict[str, float]
-
-    def load(self) -> str:
-        return f"{self.facts['attempts'] / len(self.calls):.3f}"
-
-
 def run(scenario: str, *contenders: str) -> dict[str, Run]:
-    runs = {contender: Run([], {}) for contender in contenders}
-    for contender, result in runs.items():
+    runs = {}
+    for contender in contenders:
         with harness.server(PROGRAMS) as address:
             text = harness.output(PROGRAMS / "scenario", scenario, contender, address)
-        for name, *values in csv.reader(text.splitlines()):
-            if name == "call":
-                start, latency, ok = map(float, values)
-                result.calls.append(Call(start, latency, ok == 1))
-            else:
-                result.facts[name] = float(values[0])
+        runs[contender] = parse(text)
     return runs
-
-
-def milliseconds(calls: list[Call], percentile: float) -> float:
-    order = sorted(call.latency for call in calls)
-    return 1000 * order[int(len(order) * percentile / 100)]
-
-
-def percent_ok(calls: list[Call]) -> float:
-    return 100 * sum(call.ok for call in calls) / len(calls)
 
 
 def plot_over_time(
@@ -56,13 +27,8 @@ def plot_over_time(
 ) -> None:
     figure = Figure(figsize=(7, 3))
     axes = figure.subplots()
-    for contender, result in runs.items():
-        halves: dict[float, list[Call]] = {}
-        for call in result.calls:
-            halves.setdefault(call.start // 0.5 / 2 + 0.25, []).append(call)
-        full = {time: calls for time, calls in halves.items() if len(calls) > 10}
-        axes.plot(list(full), [value(calls) for calls in full.values()], label=contender)
-    axes.set(xlabel="Start of the call, seconds", ylabel=label)
+    draw_over_time(axes, runs, value)
+    axes.set_ylabel(label)
     axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     plots.save(figure, PLOTS, name)
 
@@ -101,11 +67,14 @@ def restart() -> None:
 
 def overload() -> None:
     harness.print_header("scenario", "contender", "successes, %", "attempts a call")
-    for scenario in ("outage", "flaky", "spike"):
+    for scenario in ("flaky", "spike"):
         runs = run(scenario, "built-in", "preset")
         for name, result in runs.items():
             share = f"{percent_ok(result.calls):.2f}"
             harness.print_row([scenario, name, share, result.load()])
+    for name, (calls, _) in runs.items():
+        last = max(call.start for call in calls if not call.ok or call.latency > 0.2)
+        print(f"{name}: the last call to fail or take 200 ms starts at {last:.2f} s")
     plot_over_time("spike", runs, "Calls that succeed, %", percent_ok)
 
 

@@ -46,6 +46,20 @@ need() {
   apt_get install -y --no-install-recommends "${missing[@]}"
 }
 
+# unpack PACKAGE FILE: prints the path of a file of a Debian package. Installing
+# a server's package would start a service, so this only unpacks it.
+unpack() {
+  local home=$cache/$1 folder
+  if [[ ! -e $home/$2 ]]; then
+    apt_get update
+    folder=$(mktemp -d "$home.XXXXXX")
+    (cd "$folder" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$1" >&2)
+    dpkg -x "$folder/$1"_*.deb "$folder"
+    mv -T "$folder" "$home"
+  fi
+  echo "$home/$2"
+}
+
 # conda_env NAME PACKAGE...: installs conda-forge packages in $cache/NAME.
 conda_env() {
   local prefix=$cache/$1

@@ -1,0 +1,61 @@
+// The client of fleet.py. It prints "started", and at its end the lines of
+// Load::Run. For our channel it adds "attempts" and "holds", with their
+// numbers.
+#include <atomic>
+#include <iostream>
+
+#include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
+#include "benchmarks/contenders.h"
+#include "benchmarks/load.h"
+#include "grpc_retry/grpc_retry.h"
+
+ABSL_FLAG(std::string, target, "", "What to call");
+ABSL_FLAG(std::string, contender, "ours", "ours or built-in");
+ABSL_FLAG(std::string, config, "{}", "The service config");
+ABSL_FLAG(std::string, method, "/echo.Echo/Unary", "It gets a field 1 of text");
+ABSL_FLAG(int, rate, 1, "Calls a second");
+ABSL_FLAG(int, seconds, 1, "How long calls go on starting");
+ABSL_FLAG(absl::Duration, timeout, absl::Seconds(20), "Of each call");
+
+namespace grpc_retry::bench {
+namespace {
+
+struct Tally final : Observer {
+  void OnCallEnd(absl::string_view, const CallSummary& call) override {
+    attempts += call.attempts;
+  }
+  void OnHealthChange(const HealthChange& change) override {
+    if (change.health == Health::kHolding) ++holds;
+  }
+
+  std::atomic<int64_t> attempts{0};
+  std::atomic<int64_t> holds{0};
+};
+
+void Run() {
+  const std::string target = absl::GetFlag(FLAGS_target);
+  const std::string config = absl::GetFlag(FLAGS_config);
+  const bool ours = absl::GetFlag(FLAGS_contender) == "ours";
+  const auto tally = std::make_shared<Tally>();
+  Load load(ours ? CreateChannel(target, grpc::InsecureChannelCredentials(),
+                                 ParseConfig(config).value().AddObserver(tally))
+                 : Connect(absl::GetFlag(FLAGS_contender), target, config),
+            absl::GetFlag(FLAGS_method));
+  std::cout << "started" << std::endl;
+  load.Run(
+      {{absl::Seconds(absl::GetFlag(FLAGS_seconds)), absl::GetFlag(FLAGS_rate),
+        "\x0a\x03key", absl::GetFlag(FLAGS_timeout)}});
+  if (ours) {
+    std::cout << "attempts," << tally->attempts << "\nholds," << tally->holds
+              << "\n";
+  }
+}
+
+}  // namespace
+}  // namespace grpc_retry::bench
+
+int main(int argc, char** argv) {
+  absl::ParseCommandLine(argc, argv);
+  grpc_retry::bench::Run();
+}
