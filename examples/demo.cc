@@ -1,8 +1,11 @@
-// Makes the same calls to a flaky server, without and with retries.
+// Makes the same calls to a flaky server, and to a fleet with one sick backend,
+// without and with this library.
 #include <algorithm>
+#include <atomic>
 #include <iostream>
 #include <random>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "grpc_retry/grpc_retry.h"
@@ -31,6 +34,37 @@ class FlakyService final : public echo::Echo::Service {
   }
 };
 
+class Backend final : public echo::Echo::Service {
+ public:
+  std::atomic<bool> sick{false};
+  std::atomic<int> attempts{0};
+
+ private:
+  grpc::Status Unary(grpc::ServerContext* /*context*/,
+                     const echo::Note* /*request*/,
+                     echo::Note* /*reply*/) override {
+    ++attempts;
+    absl::SleepFor(absl::Milliseconds(10));
+    return sick ? grpc::Status(grpc::UNAVAILABLE, "disk full")
+                : grpc::Status::OK;
+  }
+};
+
+struct Running {
+  std::unique_ptr<grpc::Server> server;
+  std::string address;
+};
+
+Running Start(grpc::Service& service) {
+  int port = 0;
+  auto server = grpc::ServerBuilder()
+                    .AddListeningPort("127.0.0.1:0",
+                                      grpc::InsecureServerCredentials(), &port)
+                    .RegisterService(&service)
+                    .BuildAndStart();
+  return {std::move(server), absl::StrCat("127.0.0.1:", port)};
+}
+
 void PrintTimeline(int call, const grpc_retry::CallRecord& record) {
   const auto columns = [](absl::Duration time) {
     return static_cast<size_t>(
@@ -49,10 +83,11 @@ void PrintTimeline(int call, const grpc_retry::CallRecord& record) {
   }
 }
 
-int CountSuccesses(const std::shared_ptr<grpc::Channel>& channel) {
+// Prints the first `timelines` calls that were retried.
+int CountSuccesses(const std::shared_ptr<grpc::Channel>& channel,
+                   int timelines = 0) {
   const auto stub = echo::Echo::NewStub(channel);
   int successes = 0;
-  int timelines = 0;
   for (int call = 1; call <= kCalls; ++call) {
     grpc::ClientContext context;
     const grpc_retry::CallScope scope(context);
@@ -61,25 +96,23 @@ int CountSuccesses(const std::shared_ptr<grpc::Channel>& channel) {
     echo::Note reply;
     if (stub->Unary(&context, note, &reply).ok()) ++successes;
     const grpc_retry::CallRecord record = scope.record();
-    if (record.attempts.size() > 1 && timelines++ < kTimelines) {
+    if (record.attempts.size() > 1 && timelines-- > 0) {
       PrintTimeline(call, record);
     }
   }
   return successes;
 }
 
-}  // namespace
+void PrintSuccesses(const char* label, int successes) {
+  std::cout << absl::StrFormat("%-17s%3d of %d calls succeeded (%.1f%%)\n",
+                               label, successes, kCalls,
+                               100.0 * successes / kCalls);
+}
 
-int main() {
+// Each returns whether the library helped.
+bool ShowFlakyServer() {
   FlakyService service;
-  int port = 0;
-  const auto server =
-      grpc::ServerBuilder()
-          .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(),
-                            &port)
-          .RegisterService(&service)
-          .BuildAndStart();
-  const std::string address = "127.0.0.1:" + std::to_string(port);
+  const auto [server, address] = Start(service);
   const auto credentials = grpc::InsecureChannelCredentials();
   std::cout
       << "The server fails 40% of attempts. Here are the first calls that "
@@ -91,15 +124,38 @@ int main() {
       EqualJitter(Backoff(absl::Milliseconds(10), absl::Milliseconds(40), 2)),
       6);
   const int without = CountSuccesses(grpc::CreateChannel(address, credentials));
-  const int with = CountSuccesses(CreateChannel(address, credentials, policy));
-
-  const auto print = [](const char* label, int successes) {
-    std::cout << absl::StrFormat("%-15s%3d of %d calls succeeded (%.1f%%)\n",
-                                 label, successes, kCalls,
-                                 100.0 * successes / kCalls);
-  };
+  const int with =
+      CountSuccesses(CreateChannel(address, credentials, policy), kTimelines);
   std::cout << "\n";
-  print("Without retry:", without);
-  print("With retry:", with);
-  return with > without ? 0 : 1;
+  PrintSuccesses("Without retry:", without);
+  PrintSuccesses("With retry:", with);
+  return with > without;
 }
+
+bool ShowSickBackend() {
+  Backend first, second, third;
+  first.sick = true;
+  const Running fleet[] = {Start(first), Start(second), Start(third)};
+  const std::string target = absl::StrCat(
+      "ipv4:", fleet[0].address, ",", fleet[1].address, ",", fleet[2].address);
+  const auto credentials = grpc::InsecureChannelCredentials();
+  std::cout << "\nOne backend of three fails every attempt, and gRPC has "
+               "picked that one.\n\n";
+
+  using namespace grpc_retry;
+  const int without =
+      CountSuccesses(CreateChannel(target, credentials, MaxTries(2)));
+  first.attempts = 0;
+  const int with =
+      CountSuccesses(CreateChannel(target, credentials, RecommendedOptions()));
+  PrintSuccesses("Retry alone:", without);
+  PrintSuccesses("With the preset:", with);
+  std::cout << "The preset sent the sick backend " << first.attempts
+            << " attempts, and the others " << second.attempts + third.attempts
+            << ".\n";
+  return with > without;
+}
+
+}  // namespace
+
+int main() { return ShowFlakyServer() && ShowSickBackend() ? 0 : 1; }
