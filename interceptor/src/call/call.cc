@@ -9,12 +9,6 @@
 namespace grpc_retry::internal {
 namespace {
 
-Reply ReplyOf(grpc::StatusCode code, const char* message) {
-  Reply reply;
-  reply.status = {code, message};
-  return reply;
-}
-
 bool DescribesAnAttempt(const Headers& headers) {
   return headers.kind != Headers::Kind::kFailed || headers.call != nullptr;
 }
@@ -76,8 +70,8 @@ void Call::Start(Request request) {
     Plan(AttemptKind::kInTurn, retry_->start());
     Proceed();
   } else {
-    Conclude(ReplyOf(grpc::UNAVAILABLE,
-                     "grpc-retry could not start a thread for the call"),
+    Conclude(ReplyOf({grpc::UNAVAILABLE,
+                      "grpc-retry could not start a thread for the call"}),
              StopReason::kNoThread);
   }
   Settle();
@@ -399,9 +393,9 @@ void Call::PlanRetry(absl::Duration delay) {
 void Call::Interrupt(grpc::StatusCode code) {
   responses().DropMessages();
   if (code == grpc::DEADLINE_EXCEEDED) {
-    Conclude(ReplyOf(code, "Deadline Exceeded"), StopReason::kDeadline);
+    Conclude(ReplyOf({code, "Deadline Exceeded"}), StopReason::kDeadline);
   } else {
-    Conclude(ReplyOf(grpc::CANCELLED, "CANCELLED"), StopReason::kCancelled);
+    Conclude(ReplyOf({grpc::CANCELLED, "CANCELLED"}), StopReason::kCancelled);
   }
 }
 

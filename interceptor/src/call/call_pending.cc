@@ -127,7 +127,7 @@ void Call::Refuse(const Admission& admission) {
       scheduler_.Now(),
       [this, reason = admission.reason, error = admission.error] {
         DropPending();
-        if (!AnyMayAnswer()) Conclude({{}, ToGrpc(error), {}, ""}, reason);
+        if (!AnyMayAnswer()) Conclude(ReplyOf(ToGrpc(error)), reason);
         Settle();
       });
 }

@@ -120,6 +120,13 @@ struct Reply {
   std::string debug_error;
 };
 
+// An end that no attempt gave.
+inline Reply ReplyOf(const grpc::Status& status) {
+  Reply reply;
+  reply.status = status;
+  return reply;
+}
+
 }  // namespace grpc_retry::internal
 
 #endif  // GRPC_RETRY_SRC_CALL_MESSAGES_H_
