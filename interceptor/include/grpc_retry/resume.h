@@ -13,6 +13,7 @@
 #include <optional>
 #include <utility>
 
+#include "grpcpp/impl/codegen/proto_utils.h"
 #include "grpcpp/impl/serialization_traits.h"
 #include "grpcpp/support/byte_buffer.h"
 
