@@ -38,6 +38,7 @@ cc_library(
         "observer",
         "options",
         "resume",
+        "resume_bidi",
         "rule",
         "server",
     ]],

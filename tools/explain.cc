@@ -67,6 +67,7 @@ void PrintRule(const Rule& rule) {
   };
   print_limit("Timeout", rule.timeout);
   print_limit("Attempt timeout", rule.attempt_timeout);
+  print_limit("Idle timeout", rule.idle_timeout);
   print_limit("Wait for connection", rule.wait_for_connection);
   if (rule.at_most_once)
     PrintFact("At most once", "unless the server asks, or nothing was sent");

@@ -112,6 +112,137 @@ TEST_P(Resuming, CancelReachesTheResumedAttempt) {
   server.AwaitIdle();
 }
 
+// The hook knows that message `last` is the last.
+Rule ResumedUpTo(int last) {
+  Rule rule(MaxTries(3));
+  rule.resume = Resume<Note, Note>([last](const Note& message, Note& next) {
+    if (message.text() == "ack") return Verdict::kDrop;
+    next.set_number(message.number() + 1);
+    return message.number() == last ? Verdict::kDeliverLast : Verdict::kDeliver;
+  });
+  return rule;
+}
+
+Handler ThenStall(const Handler& handler) {
+  return [=](Exchange& exchange) {
+    handler(exchange);
+    return exchange.AwaitCancel();
+  };
+}
+
+Handler ThenEndWell(const Handler& handler) {
+  return [=](Exchange& exchange) {
+    handler(exchange);
+    return grpc::Status::OK;
+  };
+}
+
+TEST_P(Resuming, FailureAfterTheLastMessageIsSuccess) {
+  for (const int attempts : {1, 2}) {
+    Server server({CountTo(99, 4 / attempts)});
+    grpc::ClientContext context;
+    const Transcript seen = RunStream(
+        kind(), api(), Connect(server, ResumedUpTo(3)), context, {"go"});
+    EXPECT_EQ(seen.replies, Numbers(4));
+    EXPECT_EQ(seen.status.error_code(), grpc::OK);
+    EXPECT_EQ(server.attempts(), attempts);
+  }
+}
+
+TEST_P(Resuming, CancelAfterTheLastMessageIsStillACancel) {
+  Server server({ThenStall(CountTo(9, 1))});
+  const auto stream = Start(Connect(server, ResumedUpTo(0)));
+  if (kind() == Kind::kChat) stream->Write(MakeNote("go"));
+  Note note;
+  ASSERT_TRUE(stream->Read(note));
+  context_.TryCancel();
+  EXPECT_EQ(stream->Finish().code(), grpc::CANCELLED);
+}
+
+TEST_P(Resuming, StreamThatGoesSilentIsResumed) {
+  Server server({ThenStall(CountTo(9, 3))});
+  Rule rule = ResumedUpTo(5);
+  rule.policy = Constant(absl::ZeroDuration());
+  rule.idle_timeout = Milliseconds(50);
+  const Transcript seen = Call(Connect(server, rule), {"go"});
+  EXPECT_EQ(seen.replies, Numbers(6));
+  EXPECT_EQ(seen.status.error_code(), grpc::OK);
+}
+
+TEST_P(Resuming, StreamThatGoesSilentWithNoHookEnds) {
+  Server server({ThenStall(CountTo(9, 0))});
+  Rule rule(Constant(absl::ZeroDuration()));
+  rule.attempt_timeout = Hours(1);
+  rule.idle_timeout = Milliseconds(20);
+  const Transcript seen = Call(Connect(server, rule), {"go"});
+  EXPECT_THAT(seen.replies, ElementsAre("ack"));
+  EXPECT_EQ(seen.status.error_code(), grpc::DEADLINE_EXCEEDED);
+  EXPECT_EQ(seen.status.error_message(), "the stream went silent");
+  EXPECT_EQ(server.attempts(), 1);
+}
+
+TEST_P(Resuming, SubscriptionThatEndsWithOkIsOpenedAgain) {
+  Server server({ThenEndWell(CountTo(99, 2))});
+  Rule rule = ResumedUpTo(5);
+  rule.resume_after_ok = true;
+  const Transcript seen = Call(Connect(server, rule), {"go"});
+  EXPECT_EQ(seen.replies, Numbers(6));
+  EXPECT_EQ(seen.status.error_code(), grpc::OK);
+  EXPECT_EQ(server.attempts(), 3);
+}
+
+TEST_P(Resuming, OkEndsAStreamThatHasNoHook) {
+  Server server({ThenEndWell(CountTo(99, 1))});
+  Rule rule(MaxTries(3));
+  rule.resume_after_ok = true;
+  EXPECT_THAT(Call(Connect(server, rule), {"go"}).replies,
+              ElementsAre("ack", "0"));
+}
+
+TEST(ResumingADownload, CallersOwnQuietAttemptIsProgress) {
+  const Handler quiet = [](Exchange& exchange) {
+    exchange.SendHeaders();
+    absl::SleepFor(Seconds(1));
+    return Fail()(exchange);
+  };
+  Server server({quiet, CountTo(2, 9)});
+  // Only a stream that has made progress can wait for this budget.
+  const Options options =
+      Options(Resumed(MaxTries(2))).SetBudget(Budget::Ratio(0, 0));
+  grpc::ClientContext context;
+  EXPECT_EQ(RunStream(Kind::kDownload, Api::kBlocking, server.Connect(options),
+                      context, {"go"})
+                .replies,
+            Numbers(2));
+}
+
+TEST(ResumingADownload, WatchesThatLoseTheirConnectionAllResume) {
+  constexpr int kWatches = 200;
+  Server server({ThenStall(CountTo(9, 1))});
+  const ChannelPtr channel = server.Connect(
+      RecommendedOptions().SetChannelRule(Resumed(DefaultPolicy())));
+  std::vector<grpc::ClientContext> contexts(kWatches);
+  std::vector<std::unique_ptr<Stream>> watches;
+  Note note;
+  for (grpc::ClientContext& context : contexts) {
+    watches.push_back(Open(Kind::kDownload, Api::kCallback, channel, context));
+    ASSERT_TRUE(watches.back()->Read(note));
+  }
+  server.Stop();
+  server.Start();
+  for (const auto& watch : watches) {
+    EXPECT_TRUE(watch->Read(note));
+    EXPECT_EQ(note.text(), "1");
+  }
+  for (int i = 0; i < kWatches; ++i) {
+    contexts[i].TryCancel();
+    EXPECT_EQ(watches[i]->Finish().code(), grpc::CANCELLED);
+  }
+}
+
+// The first release had the type only under this name.
+static_assert(std::is_same_v<Resumer, internal::Resumer>);
+
 TEST_P(Resuming, EmptyFunctionIsNoHook) {
   Server server({CountTo(9, 1)});
   Rule rule(MaxTries(9));

@@ -190,5 +190,19 @@ TEST(Manual, EveryExampleLoadsWithNoWarning) {
   }
 }
 
+TEST(IdleTimeoutInAFile, IsOursAndAWrongOneIsOnlyAWarning) {
+  const Options options =
+      Parsed(R"({"methodConfig": [{"name": [{}], "idleTimeout": "90s"}]})");
+  EXPECT_EQ(RuleIn(options)->idle_timeout, Seconds(90));
+  EXPECT_EQ(internal::Settings::Of(options).grpc_config, "{}");
+
+  // Release 1 loaded this, with a warning of an unknown key.
+  const Options wrong = Parsed(
+      R"({"methodConfig": [{"name": [{}], "timeout": "1s", "idleTimeout": 90}]})");
+  EXPECT_EQ(RuleIn(wrong)->idle_timeout, absl::InfiniteDuration());
+  EXPECT_THAT(wrong.warnings(),
+              ElementsAre(HasSubstr("idleTimeout is ignored")));
+}
+
 }  // namespace
 }  // namespace grpc_retry::test

@@ -4,7 +4,7 @@ add_library(sim_support STATIC ${sources})
 grpc_retry_configure(sim_support)
 target_link_libraries(sim_support PUBLIC grpc_retry_sim)
 
-grpc_retry_tests(sim_test sim_support)
+grpc_retry_tests(sim_test process sim_support)
 
 # scripts/release builds and runs this.
 grpc_retry_program(simulate EXCLUDE_FROM_ALL simulate.cc

@@ -58,4 +58,13 @@ bool BudgetModel::TrySpend(Instant now) {
   return true;
 }
 
+void BudgetModel::Refund(Instant spent) {
+  left_ = std::min(left_ + 1000, max_);
+  if (!window_) return;
+  std::deque<int64_t>& charges = window_->charges;
+  const auto charge =
+      std::find(charges.begin(), charges.end(), QuarterOf(spent));
+  if (charge != charges.end()) charges.erase(charge);
+}
+
 }  // namespace grpc_retry::sim

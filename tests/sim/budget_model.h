@@ -24,6 +24,7 @@ class BudgetModel {
   void OnSuccess();
   void OnFailure();
   bool TrySpend(Instant now);
+  void Refund(Instant spent);
 
  private:
   // The quarter of a second in which each recent event fell.

@@ -43,6 +43,9 @@ void CallModel::CheckOwedAttempt(absl::Duration elapsed) {
     Expect(time_connecting_ <= rule().wait_for_connection &&
                now() <= LatestWaitForConnection(),
            "the wait for the connection ends on time");
+  } else if (owed_->reader_holds_it || retry_.is_in_debt()) {
+    if (owed_->reader_holds_it) retry_.ForgiveTime(elapsed);
+    owed_->due = std::max(owed_->due, now());
   } else {
     Expect(owed_->hook_holds_it || now() <= owed_->due,
            "an attempt that was allowed and paid for starts on time");
@@ -89,6 +92,9 @@ void CallModel::AfterEvent(Call::State state, const AccountUse& account_use) {
          "a call is done once it has its outcome and its attempts have ended");
   Expect(account_use == retry_.account_use(),
          "the budget hears once of each call, success, failure and retry");
+  if (owed_) owed_->reader_holds_it = state == Call::State::kReaderPaused;
+  Expect(state != Call::State::kReaderPaused || responses_.unread() > 0,
+         "an attempt waits only for a reader that has messages");
   CheckAttempts();
   CheckWrite();
   responses_.CheckDeliveries(is_done() ? &*ending_ : nullptr);
@@ -124,8 +130,7 @@ void CallModel::CheckAttempts() {
 void CallModel::CheckWrite() {
   const bool is_over = phase_ >= Phase::kDelivering;
   if (const auto result = std::exchange(write_result_, std::nullopt)) {
-    const bool may_retry =
-        !commit_ || (is_resumable() && requests_.written() <= 1);
+    const bool may_retry = !commit_ || can_resume();
     if (is_over) {
       Expect(result->ok == (!result->sends_message &&
                             ending_->reason == StopReason::kSucceeded),
@@ -206,6 +211,9 @@ void CallModel::OnOwnExpire() {
 
 void CallModel::OnCharge(int charges_so_far, bool granted) {
   if (charges_so_far <= retry_.account_use().charges) return;
+  if (owed_ && retry_.is_in_debt()) {
+    return Expect(retry_.PayDebt() == granted, "the budget is exact");
+  }
   Expect(now() == std::exchange(next_hedge_, Instant::Never()) &&
              retry_.AllowsHedge(now()),
          "only a retry or a hedge that is allowed is charged, and once");
@@ -217,7 +225,16 @@ void CallModel::OnCharge(int charges_so_far, bool granted) {
   if (granted) owed_ = Owed{now(), /*hedge=*/true};
 }
 
+void CallModel::OnRefund() {
+  Expect(retry_.OnRefund(tries_.back().start),
+         "the budget is refunded only for a retry that proved harmless");
+}
+
 void CallModel::ExpectReadyToStart() {
+  Expect(retry_.OnRetryStarts(),
+         "a retry goes unpaid only once it has waited a second");
+  Expect(!responses_.is_full() || requests_.written() > 1,
+         "no attempt is spent while the reader has no room");
   Expect(owed_.has_value(), "no attempt starts but those allowed and paid for");
   if (!owed_) owed_ = Owed{now()};
   Expect(now() >= owed_->due, "no attempt starts before its delay has passed");
@@ -326,11 +343,16 @@ bool CallModel::Accept(int attempt, const Payload& message) {
   if (!is_resumable()) return true;
   const bool lacks_request = StreamsRequests(setup_.kind) && !resume_after_ &&
                              requests_.written() != 1;
+  if (is_complete_ && !message.verdict) return true;
   hook_missed_message_ |= lacks_request || !message.verdict;
   if (hook_missed_message_) return true;
   resume_after_ = message;
-  progress_ |= message.verdict != Verdict::kDrop;
-  return message.verdict == Verdict::kDeliver;
+  is_complete_ |= message.verdict == Verdict::kDeliverLast;
+  if (message.verdict == Verdict::kDrop) return false;
+  const bool heartbeat = message.verdict == Verdict::kDropAsProgress;
+  progress_ = std::max(progress_, heartbeat ? RetryModel::Progress::kHeartbeat
+                                            : RetryModel::Progress::kFull);
+  return !heartbeat;
 }
 
 void CallModel::Choose(int winner) {
@@ -361,7 +383,10 @@ void CallModel::OnEnd(int attempt, const internal::AttemptResult& result) {
       timed_out ? grpc::DEADLINE_EXCEEDED : result.status.error_code();
 
   std::optional<Decision> next;
-  if (ended.standing != Standing::kDismissed && code == grpc::OK) {
+  const bool cancelled = cancelled_at_ != Instant::Never() ||
+                         (result.parent_ended && code == grpc::CANCELLED);
+  const bool succeeded = code == grpc::OK || (is_complete_ && !cancelled);
+  if (ended.standing != Standing::kDismissed && succeeded) {
     retry_.OnSuccess();
     next = Decision::Stop(StopReason::kSucceeded);
   } else if (ended.standing != Standing::kDismissed) {
@@ -372,6 +397,7 @@ void CallModel::OnEnd(int attempt, const internal::AttemptResult& result) {
     for (const auto& [key, value] : result.trailers) {
       failed.pushback_ms = std::stoi(std::string(value.data(), value.size()));
     }
+    failed.progress = TakeProgress(attempt);
     if (owed_) failed.pending_due = owed_->due;
     next = retry_.OnFailure(failed);
   }
@@ -381,21 +407,32 @@ void CallModel::OnEnd(int attempt, const internal::AttemptResult& result) {
                         std::nullopt});
     if (next && !next->stop_reason()) record_->back().delay = next->delay();
   }
-  if (next) Follow(attempt, code, *next);
+  if (next) Follow(attempt, succeeded ? grpc::OK : code, *next);
+}
+
+RetryModel::Progress CallModel::TakeProgress(int attempt) {
+  using Progress = RetryModel::Progress;
+  if (!can_resume()) return Progress::kNone;
+  const Try& ended = at(attempt);
+  Progress progress = std::exchange(progress_, Progress::kNone);
+  if ((ended.has_headers || (has_own_ && attempt == 1)) &&
+      ended.standing == Standing::kWanted &&
+      now() >= ended.start + absl::Seconds(1)) {
+    progress = Progress::kFull;
+  }
+  if (progress != Progress::kNone) time_connecting_ = absl::ZeroDuration();
+  return progress;
 }
 
 // Says why the call cannot be sent again, if it cannot.
 std::optional<StopReason> CallModel::Barrier(bool parent_ended,
                                              grpc::StatusCode code) {
-  const bool resumes = commit_ && is_resumable() && !hook_missed_message_ &&
-                       requests_.written() <= 1;
-  if (resumes && std::exchange(progress_, false)) retry_.OnProgress();
   if (parent_ended) {
     return code == grpc::CANCELLED ? StopReason::kCancelled
                                    : StopReason::kDeadline;
   }
   if (cancelled_at_ != Instant::Never()) return StopReason::kCancelled;
-  return resumes ? std::nullopt : commit_;
+  return can_resume() ? std::nullopt : commit_;
 }
 
 void CallModel::Follow(int attempt, grpc::StatusCode code,

@@ -55,6 +55,7 @@ class CallModel final : public Witness {
   int OnHook(const NextAttempt& next);
   void OnHookReleased(int hook);
   void OnCharge(int charges_so_far, bool granted);
+  void OnRefund();
 
   void OnStart(int attempt, const internal::Request& request,
                Instant deadline) override;
@@ -101,6 +102,7 @@ class CallModel final : public Witness {
     bool hedge = false;
     int hook = 0;
     bool hook_holds_it = false;
+    bool reader_holds_it = false;
   };
 
   const Rule& rule() const { return setup_.known->rule; }
@@ -110,6 +112,10 @@ class CallModel final : public Witness {
   bool own_is_wanted() const { return has_own_ && tries_[0].is_wanted(); }
   bool is_resumable() const {
     return rule().resume && StreamsReplies(setup_.kind);
+  }
+  bool can_resume() const {
+    return is_resumable() && !hook_missed_message_ && !is_complete_ &&
+           requests_.written() <= 1;
   }
   void Expect(bool kept, const char* promise) {
     scheduler_.Expect(kept, promise);
@@ -127,6 +133,7 @@ class CallModel final : public Witness {
   void ShareHeadersIfAsked();
   void Choose(int winner);
   void Commit(StopReason reason);
+  RetryModel::Progress TakeProgress(int attempt);
   std::optional<StopReason> Barrier(bool parent_ended, grpc::StatusCode code);
   void Follow(int attempt, grpc::StatusCode code, const Decision& decision);
   void DismissAllBut(int attempt);
@@ -161,7 +168,8 @@ class CallModel final : public Witness {
   // What the resume hook has seen.
   std::optional<Payload> resume_after_;
   bool hook_missed_message_ = false;
-  bool progress_ = false;
+  bool is_complete_ = false;
+  RetryModel::Progress progress_ = RetryModel::Progress::kNone;
   int resumes_ = 0;
 
   struct WriteResult {

@@ -56,6 +56,10 @@ class CheckedCall::AccountSpy final : public internal::BudgetAccount {
     call_.model_.OnCharge(++call_.account_use_.charges, granted);
     return granted;
   }
+  void Refund(Instant spent) override {
+    if (account_) account_->Refund(spent);
+    call_.model_.OnRefund();
+  }
   std::shared_ptr<BudgetAccount> Reopen(
       const BudgetAccount* previous) const override {
     return account_->Reopen(previous);

@@ -8,7 +8,7 @@
 namespace grpc_retry::sim {
 namespace {
 
-class PayloadResumer final : public internal::Resumer {
+class PayloadResumer final : public Resumer {
  public:
   std::optional<Verdict> OnMessage(grpc::ByteBuffer message) override {
     last_ = Payload::From(message);

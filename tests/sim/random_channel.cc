@@ -94,7 +94,7 @@ KnownRule RandomChannel::DrawRule() {
     Hedging& hedging = rule.hedging.emplace();
     hedging.max_attempts = random_.Pick({2, 3, 5});
     hedging.delay = PickMs(random_, {0, 1, 10, 20});
-    if (random_.OneIn(4)) hedging.max_extra_load = random_.Pick({0.125, 0.5});
+    if (random_.OneIn(2)) hedging.max_extra_load = random_.Pick({0.125, 0.5});
   }
   rule.at_most_once = random_.OneIn(8);
   if (random_.OneIn(4)) {

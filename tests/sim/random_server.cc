@@ -46,6 +46,7 @@ grpc::ByteBuffer RandomServer::MessageFor(int attempt, int index) {
   if (random_.OneIn(4)) {
     payload.verdict = random_.Pick({Verdict::kDrop, Verdict::kDropAsProgress});
     if (random_.OneIn(8)) payload.verdict.reset();
+    if (random_.OneIn(8)) payload.verdict = Verdict::kDeliverLast;
   }
   return payload.ToBytes();
 }

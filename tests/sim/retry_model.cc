@@ -1,6 +1,7 @@
 #include "tests/sim/retry_model.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace grpc_retry::sim {
 
@@ -24,7 +25,13 @@ Decision RetryModel::OnFailure(const Failed& failed) {
   const absl::Duration pushback =
       absl::Milliseconds(failed.pushback_ms.value_or(0));
   const bool refused = pushback < absl::ZeroDuration();
-  if (setup_.budget != nullptr && (retryable || refused)) {
+  if (failed.progress != Progress::kNone) OnProgress(failed.progress);
+  if (!failed.pending_due) {
+    paid_.reset();
+    debt_.reset();
+  }
+  if (setup_.budget != nullptr && (retryable || refused) &&
+      failed.progress != Progress::kFull) {
     setup_.budget->OnFailure();
     ++account_use_.failures;
   }
@@ -51,7 +58,7 @@ Decision RetryModel::OnFailure(const Failed& failed) {
   if (failed.pushback_ms) {
     pushed_back_until_ = std::max(pushed_back_until_, now + pushback);
   }
-  const bool exact = failed.pushback_ms && tries_ <= 4;
+  const bool exact = failed.pushback_ms && tries_ + heartbeats_ <= 4;
   if (exact) step_ = 0;
   const Instant earliest = std::max(now, pushed_back_until_);
   if (failed.pending_due) {
@@ -66,15 +73,62 @@ Decision RetryModel::OnFailure(const Failed& failed) {
   const Instant due = exact ? earliest : std::max(earliest, now + NextDelay());
   if (const auto reason = TooLate(due)) return Decision::Stop(*reason);
   if (!scheduler_.can_attach()) return Decision::Stop(StopReason::kNoThread);
-  if (!Pay()) return Decision::Stop(StopReason::kOutOfBudget);
+  if (Pay()) {
+    paid_ = now;
+  } else if (has_progressed_) {
+    debt_ = {now, now};
+  } else {
+    return Decision::Stop(StopReason::kOutOfBudget);
+  }
   return Decision::RetryAfter(due - now);
 }
 
-void RetryModel::OnProgress() {
+void RetryModel::OnProgress(Progress progress) {
+  has_progressed_ = true;
   since_ = pushed_back_until_ = scheduler_.Now();
   tries_ = 1;
-  step_ = 0;
   refusal_.reset();
+  ++heartbeats_;
+  if (progress == Progress::kHeartbeat) return;
+  step_ = heartbeats_ = 0;
+  Refund();
+  setup_.budget->OnCall(scheduler_.Now());
+  ++account_use_.calls;
+  OnSuccess();
+}
+
+bool RetryModel::PayDebt() {
+  debt_.value().last_asked = scheduler_.Now();
+  if (!Pay()) return false;
+  debt_.reset();
+  paid_ = scheduler_.Now();
+  return true;
+}
+
+bool RetryModel::OnRetryStarts() {
+  const std::optional<Debt> debt = std::exchange(debt_, std::nullopt);
+  if (!debt) return true;
+  paid_ = debt->last_asked;
+  return debt->last_asked >= debt->since + absl::Seconds(1);
+}
+
+bool RetryModel::OnRefund(Instant latest_start) {
+  // The refund for an attempt's progress has been made already.
+  if (std::exchange(expects_refund_, false)) return true;
+  const bool allowed = paid_ && has_progressed_ &&
+                       scheduler_.Now() == latest_start + absl::Seconds(1);
+  Refund();
+  expects_refund_ = false;
+  setup_.budget->OnCall(scheduler_.Now());
+  ++account_use_.calls;
+  return allowed;
+}
+
+void RetryModel::Refund() {
+  if (!paid_) return;
+  setup_.budget->Refund(*paid_);
+  paid_.reset();
+  expects_refund_ = true;
 }
 
 bool RetryModel::AllowsHedge(Instant when) const {

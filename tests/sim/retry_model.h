@@ -24,6 +24,7 @@ struct AccountUse {
 // The table under "The decision" in docs/calls.md, for one call.
 class RetryModel {
  public:
+  enum class Progress { kNone, kHeartbeat, kFull };
   struct Failed {
     grpc::StatusCode code;
     std::optional<int> pushback_ms;
@@ -31,6 +32,7 @@ class RetryModel {
     // A cancel, the parent's end or a commit.
     std::optional<StopReason> barrier;
     std::optional<Instant> pending_due;
+    Progress progress = Progress::kNone;
   };
 
   RetryModel(FakeScheduler& scheduler, const CallSetup& setup);
@@ -38,15 +40,24 @@ class RetryModel {
   void OnAttempt() { ++tries_; }
   void OnSuccess();
   Decision OnFailure(const Failed& failed);
-  void OnProgress();
+  void ForgiveTime(absl::Duration time) { since_ = since_ + time; }
 
   // Whether all but the budget and an adaptive ration allow a hedge at `when`.
   bool AllowsHedge(Instant when) const;
   bool Pay();
+  // Whether a stream's retry is waiting for the budget.
+  bool is_in_debt() const { return debt_.has_value(); }
+  // These two return whether the manual allows what the call has done.
+  bool OnRetryStarts();
+  bool OnRefund(Instant latest_start);
+  // Pays for the retry that is waiting, if the budget can.
+  bool PayDebt();
 
   const AccountUse& account_use() const { return account_use_; }
 
  private:
+  void OnProgress(Progress progress);
+  void Refund();
   bool IsRetryable(const Failed& failed) const;
   std::optional<StopReason> LimitReached(Instant now) const;
   std::optional<StopReason> TooLate(Instant due) const;
@@ -61,6 +72,16 @@ class RetryModel {
   int step_ = 0;
   std::optional<StopReason> refusal_;
   Instant pushed_back_until_;
+  int heartbeats_ = 0;
+
+  bool has_progressed_ = false;
+  std::optional<Instant> paid_;  // For the latest retry, until it is refunded.
+  bool expects_refund_ = false;
+  struct Debt {
+    Instant since;
+    Instant last_asked;
+  };
+  std::optional<Debt> debt_;
 };
 
 }  // namespace grpc_retry::sim

@@ -14,6 +14,7 @@
 #include "grpc_retry/options.h"
 #include "grpc_retry/policy.h"
 #include "grpc_retry/resume.h"
+#include "grpc_retry/resume_bidi.h"
 #include "grpc_retry/retry.h"
 #include "grpc_retry/rule.h"
 #include "grpc_retry/server.h"

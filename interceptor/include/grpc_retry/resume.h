@@ -25,63 +25,76 @@ enum class Verdict {
   kDeliver,
   // The caller does not get it, as for a message that the server repeated.
   kDrop,
-  // The caller does not get it, but it is progress, as for a heartbeat.
+  // The caller does not get it, but it is progress, as for a heartbeat. It
+  // restarts the backoff only if the attempt stays up for a second.
   kDropAsProgress,
+  // The caller gets it, and it completes the answer. Nothing is asked for
+  // again, and any failure after it but a cancel becomes OK.
+  kDeliverLast,
 };
 
-namespace internal {
-
-// One stream's hook, on serialized messages. Each method returns nothing if the
-// bytes are not of the hook's types.
+// One stream's hook, on serialized messages. Resume makes these. Each method
+// returns nothing if it cannot do its job, and the stream is then not resumed.
 class Resumer {
  public:
   virtual ~Resumer() = default;
   virtual std::optional<Verdict> OnMessage(grpc::ByteBuffer message) = 0;
+  // The request that continues after the latest message.
   virtual std::optional<grpc::ByteBuffer> NextRequest() const = 0;
 };
+
+// It is called at a stream's first message, with the caller's request.
+using ResumeHook =
+    std::function<std::unique_ptr<Resumer>(const grpc::ByteBuffer& request)>;
+
+namespace internal {
+
+using ::grpc_retry::Resumer;
+
+template <typename Message>
+bool Parse(grpc::ByteBuffer& bytes, Message& message) {
+  const bool ok =
+      grpc::SerializationTraits<Message>::Deserialize(&bytes, &message).ok();
+  bytes.Release();  // Deserialize has taken them.
+  return ok;
+}
+
+template <typename Message>
+std::optional<grpc::ByteBuffer> Serialize(const Message& message) {
+  grpc::ByteBuffer bytes;
+  bool owned = false;
+  if (!grpc::SerializationTraits<Message>::Serialize(message, &bytes, &owned)
+           .ok()) {
+    return std::nullopt;
+  }
+  if (!owned) bytes.Duplicate();
+  return bytes;
+}
 
 template <typename Request, typename Response, typename Function>
 class TypedResumer final : public Resumer {
  public:
   TypedResumer(Function function, grpc::ByteBuffer request)
-      : function_(std::move(function)), readable_(Parse(request, next_)) {}
+      : function_(std::move(function)),
+        readable_(internal::Parse(request, next_)) {}
 
   std::optional<Verdict> OnMessage(grpc::ByteBuffer message) override {
     Response response;
-    if (!readable_ || !Parse(message, response)) return std::nullopt;
+    if (!readable_ || !internal::Parse(message, response)) return std::nullopt;
     return function_(std::as_const(response), next_);
   }
 
   std::optional<grpc::ByteBuffer> NextRequest() const override {
-    grpc::ByteBuffer bytes;
-    bool owned = false;
-    if (!grpc::SerializationTraits<Request>::Serialize(next_, &bytes, &owned)
-             .ok()) {
-      return std::nullopt;
-    }
-    if (!owned) bytes.Duplicate();
-    return bytes;
+    return internal::Serialize(next_);
   }
 
  private:
-  template <typename Message>
-  static bool Parse(grpc::ByteBuffer& bytes, Message& message) {
-    const bool ok =
-        grpc::SerializationTraits<Message>::Deserialize(&bytes, &message).ok();
-    bytes.Release();  // Deserialize has taken them.
-    return ok;
-  }
-
   Function function_;
   Request next_;
   const bool readable_;
 };
 
 }  // namespace internal
-
-// Make one with Resume.
-using ResumeHook = std::function<std::unique_ptr<internal::Resumer>(
-    const grpc::ByteBuffer& request)>;
 
 // `function` is a Verdict(const Response& message, Request& next). It sees each
 // message as it arrives, and edits `next` into the request that continues after
@@ -90,7 +103,7 @@ using ResumeHook = std::function<std::unique_ptr<internal::Resumer>(
 // not block.
 //
 // This applies to server streams, and to bidirectional streams for as long as
-// the caller has written only one request.
+// the caller has written only one request. For more, see resume_bidi.h.
 template <typename Request, typename Response, typename Function>
 ResumeHook Resume(Function function) {
   return [function = std::move(function)](const grpc::ByteBuffer& request) {

@@ -21,6 +21,7 @@
 #include "absl/time/time.h"
 #include "grpc_retry/policy.h"
 #include "grpc_retry/resume.h"
+#include "grpc_retry/resume_bidi.h"
 #include "grpcpp/security/credentials.h"
 #include "grpcpp/support/status.h"
 #include "grpcpp/support/string_ref.h"
@@ -131,6 +132,18 @@ struct Rule {
   // Continues a stream that breaks after it delivered messages. See resume.h.
   // An empty function is no hook.
   std::optional<ResumeHook> resume;
+  // For a bidirectional stream, takes the place of `resume`. See resume_bidi.h.
+  std::optional<BidiResumeHook> resume_bidi;
+
+  // A stream that has one of those hooks is resumed when the server ends it
+  // with OK too, after the policy's delay. When the policy says stop, or after
+  // Verdict::kDeliverLast, the call ends with that OK.
+  bool resume_after_ok = false;
+
+  // A server or bidirectional stream's attempt that gets no message for this
+  // long, while its reader has room for one, ends as with `attempt_timeout`. If
+  // that is set too, it alone limits the wait for an attempt's first message.
+  absl::Duration idle_timeout = absl::InfiniteDuration();
 };
 
 // A rule that hedges, and follows a retryable failure with the next attempt at

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/strings/str_format.h"
+#include "interceptor/src/call/resumption.h"
 #include "interceptor/src/policy/arithmetic.h"
 
 namespace grpc_retry::internal {
@@ -27,7 +28,16 @@ bool FollowsAnotherOfOurs(Ops& ops, RpcInfo& info) {
   return HaveSameClass(*chain[0], *chain[PlaceOf(ops)]);
 }
 
-bool MayOwnStream(Ops& ops, RpcInfo& info, ChannelLink& link) {
+bool MayOwnStream(Ops& ops, RpcInfo& info, ChannelLink& link,
+                  const Rule& rule) {
+  const ReplayBuffer::Resumes resumes = HowItResumes(rule, KindOf(info));
+  // Acknowledgements must be read while the caller only writes. And an OK that
+  // a later interceptor made up cannot be held back.
+  if (resumes == ReplayBuffer::Resumes::kUnacknowledged ||
+      (resumes != ReplayBuffer::Resumes::kNever && rule.resume_after_ok &&
+       InterceptorsOf(info).size() > 1)) {
+    return false;
+  }
   // A reactor asks for its status at once, and the in-process transport then
   // drops a last message that no read is waiting for.
   const bool may_lose_a_message = StreamsReplies(KindOf(info)) &&
@@ -70,6 +80,8 @@ void AddIdempotencyKey(Metadata& metadata) {
 
 [[gnu::hot]] bool IsTimed(const Rule& rule, CallKind kind) {
   return rule.attempt_timeout != absl::InfiniteDuration() ||
+         (StreamsReplies(kind) &&
+          rule.idle_timeout != absl::InfiniteDuration()) ||
          (rule.hedging && !rule.at_most_once && !StreamsRequests(kind));
 }
 
@@ -102,7 +114,7 @@ void AddIdempotencyKey(Metadata& metadata) {
       ops.GetRecvStatus() != nullptr) {
     return FirstAttempt::kOwnUnary;
   }
-  return MayTap(ops) && MayOwnStream(ops, info, link)
+  return MayTap(ops) && MayOwnStream(ops, info, link, rule)
              ? FirstAttempt::kOwnStream
              : FirstAttempt::kTakenOver;
 }

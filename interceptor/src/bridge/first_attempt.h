@@ -11,7 +11,7 @@ CallKind KindOf(const RpcInfo& info);
 // The caller's own deadline.
 Instant DeadlineOf(const grpc::ClientContext& context);
 
-// Whether a hedge or an attempt timeout may overtake an attempt.
+// Whether a hedge or a timeout of the attempt may overtake an attempt.
 bool IsTimed(const Rule& rule, CallKind kind);
 // Whether ours may tap the call that `ops` belongs to.
 bool MayTap(Ops& ops);

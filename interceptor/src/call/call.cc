@@ -49,15 +49,14 @@ Call::Call(RetryState&& retry, CallKind kind, Scheduler& scheduler,
       retry_(std::move(retry)),
       reporter_(Reporter::For(retry_->config(), retry_->start())) {
   if (kind == CallKind::kUnary) return;
-  const bool resumable = rule().resume && StreamsReplies(kind);
+  const ReplayBuffer::Resumes resumes = HowItResumes(rule(), kind);
   if (StreamsRequests(kind)) {
     writes_ = std::make_unique<ReplayBuffer>(retry_->config().channel.get(),
-                                             resumable, commit_, caller);
+                                             resumes, commit_, caller);
     if (rule().hedging) WarnOfUnhedgedCall(retry_->config());
   }
-  if (resumable) {
-    resumption_ =
-        std::make_unique<Resumption>(*rule().resume, request_, writes_.get());
+  if (resumes != ReplayBuffer::Resumes::kNever) {
+    resumption_ = std::make_unique<Resumption>(rule(), request_, writes_.get());
   }
 }
 
@@ -82,8 +81,8 @@ void Call::Receive(const Batch& batch) {
   responses().Submit(batch);
   for (InFlight& flight : in_flight_) {
     if (flight.has_headers && responses().wants_headers()) ShareHeaders(flight);
-    ReadIfThereIsRoom(flight);
   }
+  OnCallerActed();
   Settle();
 }
 
@@ -92,6 +91,7 @@ void Call::Send(const Batch& batch, Write write) {
   has_batches_ = true;
   if (!writes_->Append(std::move(write))) Commit(StopReason::kBufferFull);
   writes_->Await(batch);
+  OnCallerActed();
   Settle();
 }
 
@@ -153,6 +153,8 @@ Call::Answerer Call::OnOwnEnd(const AttemptResult& result) {
 void Call::OnHeaders(Attempt& attempt) {
   InFlight& flight = Find(attempt);
   flight.has_headers = true;
+  // A resumed stream may have nothing more to say for long.
+  if (retry_->has_progressed()) RecordAnswer(flight);
   if (responses().wants_headers()) ShareHeaders(flight);
   Settle();
 }
@@ -202,8 +204,9 @@ void Call::Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
                                        permit});
   if (reporter_ != nullptr) reporter_->OnAttemptStart(flight.info);
   ReadIfThereIsRoom(flight);
-  if (permit.kind == Permit::Kind::kProbe && kind_ != CallKind::kUnary) {
-    TrustIfQuiet(flight);
+  if (kind_ != CallKind::kUnary &&
+      (permit.kind == Permit::Kind::kProbe || retry_->has_progressed())) {
+    WatchSteadiness(flight);
   }
   if (rule().hedging && !commit_ && !cancelled_ && writes_ == nullptr) {
     ScheduleHedge(start);
@@ -225,23 +228,37 @@ Call::InFlight* Call::wanted_own_attempt() {
              : nullptr;
 }
 
+bool Call::HasRoom() const {
+  if (!StreamsReplies(kind_) || responses_ == nullptr || !responses_->full()) {
+    return true;
+  }
+  // A caller that is blocked in a write may not read until that completes.
+  return writes_ != nullptr && writes_->awaits_acknowledgement() &&
+         !responses_->full_of_bytes();
+}
+
 void Call::ReadIfThereIsRoom(InFlight& flight) {
   if (flight.reading == InFlight::Reading::kAsked ||
-      flight.fate != InFlight::Fate::kWanted ||
-      (StreamsReplies(kind_) && responses_ != nullptr && responses_->full())) {
+      flight.fate != InFlight::Fate::kWanted || !HasRoom()) {
     return;
   }
   // An attempt is not to blame for the time in which the reader has no room.
   if (flight.reading == InFlight::Reading::kNotYet) {
     StartTimeout(flight,
                  flight.attempt == own_ ? flight.info.start : scheduler_.Now());
+  } else if (flight.listening_since) {
+    flight.listening_since = scheduler_.Now();
+    WatchIdleness(flight);
   }
   flight.reading = InFlight::Reading::kAsked;
   flight.attempt->Read();
 }
 
 void Call::StartTimeout(InFlight& flight, Instant from) {
-  const absl::Duration timeout = rule().attempt_timeout;
+  absl::Duration timeout = rule().attempt_timeout;
+  if (timeout == absl::InfiniteDuration() && StreamsReplies(kind_)) {
+    timeout = rule().idle_timeout;
+  }
   if (timeout == absl::InfiniteDuration() || cancelled_ ||
       !scheduler_.Attach()) {
     return;
@@ -262,11 +279,17 @@ void Call::Stop(InFlight& flight, InFlight::Fate fate) {
 // Returns whether the caller is to get `message`.
 bool Call::Accept(InFlight& flight, const grpc::ByteBuffer& message) {
   if (flight.fate != InFlight::Fate::kWanted) return false;
-  flight.timeout.reset();
-  if (StreamsReplies(kind_)) RecordAnswer(flight);
+  if (!flight.listening_since) flight.timeout.reset();
+  if (StreamsReplies(kind_)) {
+    RecordAnswer(flight);
+    if (!flight.listening_since &&
+        rule().idle_timeout != absl::InfiniteDuration()) {
+      flight.listening_since = scheduler_.Now();
+    }
+  }
   ChooseWinner(flight);
   return resumption_ == nullptr ||
-         resumption_->OnMessage(message) == Verdict::kDeliver;
+         resumption_->OnMessage(message, flight.info.number);
 }
 
 void Call::ChooseWinner(InFlight& winner) {
@@ -307,7 +330,7 @@ Call::InFlight Call::Remove(const Attempt& attempt) {
   InFlight ended = std::move(*place);
   in_flight_.erase(place);
   ended.timeout.reset();
-  ended.quiet.reset();
+  ended.steady.reset();
   held_since_ = held_since_ + (scheduler_.Now() - ended.info.start);
   if (writes_ != nullptr) writes_->Disconnect();
   return ended;
@@ -320,7 +343,9 @@ std::optional<StopReason> Call::Follow(InFlight& ended,
   std::optional<Decision> next;
   if (ended.fate == InFlight::Fate::kTimedOut) {
     // Even if the server answered meanwhile: its messages were not passed on.
-    result.status = {grpc::DEADLINE_EXCEEDED, "the attempt timed out"};
+    result.status = {grpc::DEADLINE_EXCEEDED, ended.listening_since
+                                                  ? "the stream went silent"
+                                                  : "the attempt timed out"};
   }
   if (ended.fate != InFlight::Fate::kDismissed) next = Decide(ended, result);
   if (reporter_ != nullptr) {
@@ -334,6 +359,9 @@ std::optional<StopReason> Call::Follow(InFlight& ended,
     return std::nullopt;
   }
   DropPending();
+  if (reason == StopReason::kSucceeded && !result.status.ok()) {
+    result.status = grpc::Status::OK;
+  }
   // No further attempt may start, but a hedge in flight can still succeed.
   const bool others_may_answer = reason != StopReason::kSucceeded &&
                                  reason != StopReason::kPermanent &&
@@ -342,21 +370,35 @@ std::optional<StopReason> Call::Follow(InFlight& ended,
 }
 
 Decision Call::Decide(InFlight& ended, const AttemptResult& result) {
-  if (result.status.ok()) {
+  if (result.status.ok() || HasWholeAnswer(result)) {
     RecordAnswer(ended);
+    if (ResumesAfterOk()) {
+      last_failure_.reset();
+      const Decision next = retry_->OnEarlyOk(
+          Review(ended, TakeProgress(ended), Gate::Outlook::kOrdinary),
+          scheduler_);
+      if (!next.stop_reason()) return next;
+    }
     retry_->OnSuccess();
     return Decision::Stop(StopReason::kSucceeded);
   }
   if (rule().before_retry) {
     last_failure_ = std::make_unique<grpc::Status>(result.status);
   }
-  const Gate::Outlook outlook = RecordFailure(ended, result);
+  const Progress progress = TakeProgress(ended);
   return retry_->OnFailure(
-      result,
-      {ended.fate == InFlight::Fate::kTimedOut, Rewind(),
-       pending_ != nullptr ? std::optional(pending_->due) : std::nullopt,
-       ended.permit, outlook},
+      result, Review(ended, progress, RecordFailure(ended, result)),
       scheduler_);
+}
+
+RetryState::Circumstances Call::Review(const InFlight& ended, Progress progress,
+                                       Gate::Outlook outlook) {
+  return {ended.fate == InFlight::Fate::kTimedOut,
+          progress,
+          Rewind(),
+          pending_ != nullptr ? std::optional(pending_->due) : std::nullopt,
+          ended.permit,
+          outlook};
 }
 
 // Makes the call ready to be sent again, or says why it cannot be.
@@ -366,12 +408,8 @@ std::optional<StopReason> Call::Rewind() {
     if (writes_ != nullptr) writes_->Rewind();
     return std::nullopt;
   }
-  if (resumption_ == nullptr || !resumption_->Rewind()) return commit_;
-  if (resumption_->TakeProgress()) {
-    retry_->OnProgress(scheduler_.Now());
-    held_since_ = Instant::Never();
-  }
-  return std::nullopt;
+  return resumption_ != nullptr && resumption_->Rewind() ? std::nullopt
+                                                         : commit_;
 }
 
 void Call::PlanRetry(absl::Duration delay) {

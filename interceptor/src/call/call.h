@@ -27,13 +27,15 @@ class Call final : public Attempt::Listener {
   enum class State {
     kUnstarted,   // The caller has not sent its metadata.
     kAttempting,  // Attempts are in flight, and none is pending.
-    // In these four one attempt is pending. Hedges may be in flight.
-    kBackoff,     // It waits for its delay to pass.
-    kConnecting,  // It waits for the channel to connect.
-    kHeld,        // It waits for the circuit breaker to let it go.
-    kInHook,      // It waits for Rule::before_retry to let go of it.
-    kDelivering,  // A stream succeeded, and has unread messages.
-    kClosing,     // The outcome is chosen. Cancelled attempts have yet to end.
+    // In these six one attempt is pending. Hedges may be in flight.
+    kBackoff,       // It waits for its delay to pass.
+    kReaderPaused,  // It waits for the caller to make room for messages.
+    kOverBudget,    // It waits for the budget to pay for it.
+    kConnecting,    // It waits for the channel to connect.
+    kHeld,          // It waits for the circuit breaker to let it go.
+    kInHook,        // It waits for Rule::before_retry to let go of it.
+    kDelivering,    // A stream succeeded, and has unread messages.
+    kClosing,  // The outcome is chosen. Cancelled attempts have yet to end.
     kDone,
   };
 
@@ -95,7 +97,7 @@ class Call final : public Attempt::Listener {
   struct InFlight {
     enum class Fate {
       kWanted,
-      kTimedOut,   // Cancelled by the rule's attempt timeout.
+      kTimedOut,   // Cancelled by the rule's attempt timeout or idle timeout.
       kDismissed,  // Cancelled because the call no longer needs it.
     };
     enum class Reading {
@@ -109,19 +111,22 @@ class Call final : public Attempt::Listener {
     AttemptInfo info;
     Permit permit;
     Timer timeout = nullptr;
-    Timer quiet = nullptr;  // For a stream that probes.
+    Timer steady = nullptr;  // For a stream that probes or resumes.
+    // Under an idle timeout, once a message has come: since when the next has
+    // been awaited.
+    std::optional<Instant> listening_since = std::nullopt;
     Fate fate = Fate::kWanted;
     Reading reading = Reading::kNotYet;
     bool has_headers = false;
     bool has_answered = false;  // As far as the gate has heard.
   };
 
-  // The one attempt that has been decided on and paid for, and has not started.
+  // The one attempt that has been decided on, and has not started.
   struct PendingAttempt {
     AttemptKind kind;
     Instant due;
     Watch connection = nullptr;  // In kConnecting, and maybe in kHeld.
-    Instant connecting_since{};  // In kConnecting.
+    Instant waiting_since{};     // In kReaderPaused and kConnecting.
     std::unique_ptr<Gate::Place> place = nullptr;  // In kHeld.
     std::optional<Permit> permit = std::nullopt;
     bool hook_was_asked = false;
@@ -131,6 +136,8 @@ class Call final : public Attempt::Listener {
   void Plan(AttemptKind kind, Instant due);
   void Proceed();
   void WaitUntilDue();
+  bool WaitForReader();
+  bool WaitForBudget();
   bool WaitForConnection();
   void StopWaitingForConnection();
   bool PassGate();
@@ -147,6 +154,7 @@ class Call final : public Attempt::Listener {
               AttemptKind kind, Permit permit);
   InFlight& Find(const Attempt& attempt);
   InFlight* wanted_own_attempt();
+  bool HasRoom() const;
   void ReadIfThereIsRoom(InFlight& flight);
   void StartTimeout(InFlight& flight, Instant from);
   void Stop(InFlight& flight, InFlight::Fate fate);
@@ -161,12 +169,21 @@ class Call final : public Attempt::Listener {
   std::optional<StopReason> Follow(InFlight& ended,
                                    const AttemptResult& result);
   Decision Decide(InFlight& ended, const AttemptResult& result);
+  RetryState::Circumstances Review(const InFlight& ended, Progress progress,
+                                   Gate::Outlook outlook);
   std::optional<StopReason> Rewind();
   void PlanRetry(absl::Duration delay);
 
+  // Streams that stay open, in call_resuming.cc.
+  void WatchIdleness(InFlight& flight);
+  void WatchSteadiness(InFlight& flight);
+  Progress TakeProgress(InFlight& ended);
+  bool HasWholeAnswer(const AttemptResult& result) const;
+  bool ResumesAfterOk() const;
+  void OnCallerActed();
+
   // Evidence for the gate, in call_evidence.cc.
   void RecordAnswer(InFlight& flight);
-  void TrustIfQuiet(InFlight& probe);
   void RecordSlowness(const InFlight& flight);
   Gate::Outlook RecordFailure(InFlight& ended, const AttemptResult& result);
 

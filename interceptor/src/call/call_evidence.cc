@@ -11,8 +11,6 @@ namespace {
 // server.
 constexpr absl::Duration kShortestStall = absl::Milliseconds(20);
 
-constexpr absl::Duration kQuietProbe = absl::Seconds(1);
-
 }  // namespace
 
 void Call::RecordAnswer(InFlight& flight) {
@@ -22,18 +20,6 @@ void Call::RecordAnswer(InFlight& flight) {
                  flight.info.start,
                  scheduler_.Now(),
                  {}});
-}
-
-// A stream may rightly say nothing for long, while other calls are held.
-void Call::TrustIfQuiet(InFlight& probe) {
-  probe.quiet = scheduler_.RunAt(
-      probe.info.start + kQuietProbe, [this, attempt = probe.attempt] {
-        InFlight& flight = Find(*attempt);
-        if (flight.fate == InFlight::Fate::kWanted &&
-            transport_.Connect() == Connectivity::kConnected) {
-          RecordAnswer(flight);
-        }
-      });
 }
 
 void Call::RecordSlowness(const InFlight& flight) {

@@ -4,8 +4,18 @@
 
 #include "interceptor/src/call/call.h"
 #include "interceptor/src/call/hooked_attempt.h"
+#include "interceptor/src/policy/arithmetic.h"
 
 namespace grpc_retry::internal {
+namespace {
+
+// How long a stream that was turned away waits before it asks again. It is
+// random, so that streams that broke together come back apart.
+absl::Duration Pause(Scheduler& scheduler) {
+  return absl::Seconds(1) * Between(0.1, 1, scheduler.random());
+}
+
+}  // namespace
 
 void Call::Plan(AttemptKind kind, Instant due) {
   pending_ = std::make_unique<PendingAttempt>(PendingAttempt{kind, due});
@@ -13,11 +23,14 @@ void Call::Plan(AttemptKind kind, Instant due) {
   next_step_.reset();
 }
 
-// Takes the pending attempt as far as it can go: through its delay, the wait
-// for the connection, the gate and the hook, in that order.
+// Takes the pending attempt as far as it can go: through its delay, the waits
+// for the reader, the budget and the connection, the gate and the hook.
 void Call::Proceed() {
   if (pending_->due > scheduler_.Now()) return WaitUntilDue();
-  if (!pending_->permit && (WaitForConnection() || !PassGate())) return;
+  if (!pending_->permit && (WaitForReader() || WaitForBudget() ||
+                            WaitForConnection() || !PassGate())) {
+    return;
+  }
   if (rule().before_retry && retry_->attempts() > 0 &&
       !std::exchange(pending_->hook_was_asked, true)) {
     return AskHook();
@@ -33,6 +46,32 @@ void Call::WaitUntilDue() {
     Proceed();
     Settle();
   });
+}
+
+// An attempt that nobody reads would only be spent. One with writes to deliver
+// goes ahead, as the caller may not read until they have had their effect.
+bool Call::WaitForReader() {
+  const bool waits =
+      !HasRoom() && (writes_ == nullptr || !writes_->has_backlog());
+  if (waits == (state_ == State::kReaderPaused)) return waits;
+  if (waits) {
+    state_ = State::kReaderPaused;
+    pending_->waiting_since = scheduler_.Now();
+  } else {
+    state_ = State::kBackoff;
+    retry_->ForgiveTime(scheduler_.Now() - pending_->waiting_since);
+  }
+  return waits;
+}
+
+bool Call::WaitForBudget() {
+  if (retry_->SettleDebt(scheduler_.Now())) return false;
+  state_ = State::kOverBudget;
+  next_step_ = scheduler_.RunAt(scheduler_.Now() + Pause(scheduler_), [this] {
+    Proceed();
+    Settle();
+  });
+  return true;
 }
 
 // Returns false if the attempt need not wait, or may wait no longer.
@@ -54,13 +93,13 @@ bool Call::WaitForConnection() {
   pending_->connection = transport_.WhenConnected(go_on);
   if (pending_->connection == nullptr) return false;
   state_ = State::kConnecting;
-  pending_->connecting_since = now;
+  pending_->waiting_since = now;
   next_step_ = scheduler_.RunAt(limit, go_on);
   return true;
 }
 
 void Call::StopWaitingForConnection() {
-  time_connecting_ += scheduler_.Now() - pending_->connecting_since;
+  time_connecting_ += scheduler_.Now() - pending_->waiting_since;
   pending_->connection.reset();
   next_step_.reset();
 }
@@ -118,9 +157,18 @@ void Call::Hold(const Admission& admission) {
   next_step_ = scheduler_.RunAt(until, ask_again);
 }
 
-// It takes a further event, since a callback caller may be on this stack, and
-// may make its next call from its callback.
 void Call::Refuse(const Admission& admission) {
+  if (retry_->has_progressed()) {
+    const Decision next = retry_->OnRefusal(admission.error, scheduler_);
+    if (!next.stop_reason()) {
+      pending_->due =
+          std::min(scheduler_.Now() + std::max(next.delay(), Pause(scheduler_)),
+                   retry_->deadline());
+      return WaitUntilDue();
+    }
+  }
+  // It takes a further event, since a callback caller may be on this stack, and
+  // may make its next call from its callback.
   LeaveGate();
   state_ = State::kBackoff;
   next_step_ = scheduler_.RunAt(

@@ -4,20 +4,27 @@
 #include <utility>
 
 namespace grpc_retry::internal {
+namespace {
+
+// About what a message costs to keep, however short it is.
+size_t ChargeFor(size_t size) { return std::max<size_t>(size, 256); }
+
+}  // namespace
 
 bool ReplayBuffer::Append(Write write) {
-  // About what a message costs to keep, however short it is.
-  constexpr size_t kLeastCharge = 256;
   closed_ |= write.close;
   if (!write.message) return true;
   sole_request_.reset();
-  if (++written_ == 1 && resumable_) sole_request_ = write.message;
+  if (++written_ == 1 && resumes_ == Resumes::kSoleRequest) {
+    sole_request_ = write.message;
+  }
   const size_t size = write.message->size();
   unsent_bytes_ += size;
   messages_.push_back(*std::move(write.message));
-  if (commit_) return true;
+  const size_t charge = ChargeFor(size);
+  if (keeps_unacknowledged()) unacknowledged_bytes_ += charge;
+  if (commit_ || keeps_unacknowledged()) return true;
   if (channel_ == nullptr) return false;
-  const size_t charge = std::max(size, kLeastCharge);
   charged_bytes_ += charge;
   const Settings& limits = *channel_->settings;
   return (channel_->state->replay_bytes += charge) <=
@@ -66,16 +73,41 @@ void ReplayBuffer::Rewind() {
   for (const Message& message : messages_) unsent_bytes_ += message.size();
 }
 
-bool ReplayBuffer::RewindToResume(
+void ReplayBuffer::StopResuming() {
+  resumes_ = Resumes::kNever;
+  offered_ = 0;
+  DropSent();
+  Advance();
+}
+
+void ReplayBuffer::RewindToSoleRequest(
     const std::optional<grpc::ByteBuffer>& request) {
-  if (written_ > 1) return false;
   messages_.clear();
   if (sole_request_) {
     messages_.push_back(request ? Message(*request, sole_request_->options())
                                 : *sole_request_);
   }
   Rewind();
-  return true;
+}
+
+void ReplayBuffer::RewindBehind(const std::vector<grpc::ByteBuffer>& opening) {
+  opening_.assign(opening.rbegin(), opening.rend());
+  Rewind();
+}
+
+void ReplayBuffer::Acknowledge(size_t index) {
+  const size_t size = messages_[index].size();
+  unacknowledged_bytes_ -= ChargeFor(size);
+  if (index == sent_ && link_ == Link::kSendingMessage) {
+    link_ = Link::kSendingOther;
+  }
+  if (index < sent_) {
+    --sent_;
+  } else {
+    unsent_bytes_ -= size;
+  }
+  --offered_;
+  messages_.erase(messages_.begin() + static_cast<std::ptrdiff_t>(index));
 }
 
 void ReplayBuffer::Refund() {
@@ -84,13 +116,12 @@ void ReplayBuffer::Refund() {
 }
 
 void ReplayBuffer::DropSent() {
-  if (!commit_) return;
+  if (!commit_ || keeps_unacknowledged()) return;
   for (; sent_ > 0; --sent_) messages_.pop_front();
 }
 
 void ReplayBuffer::Advance() {
-  const bool may_retry = !commit_ || (resumable_ && written_ <= 1);
-  const bool hopeless = link_ == Link::kBroken && !may_retry;
+  const bool hopeless = link_ == Link::kBroken && commit_ && !can_resume();
   if (link_ == Link::kIdle) SendNext();
   if (waiting_.empty() || (!hopeless && MustHoldWriter())) return;
   for (const Batch& batch : TakeWaiting()) {
@@ -100,9 +131,14 @@ void ReplayBuffer::Advance() {
 }
 
 void ReplayBuffer::SendNext() {
+  if (!opening_.empty()) {
+    link_ = Link::kSendingOther;
+    attempt_->Send({opening_.back(), {}}, {});
+    return opening_.pop_back();
+  }
   if (unsent() == 0) {
     if (!closed_ || std::exchange(close_sent_, true)) return;
-    link_ = Link::kSendingClose;
+    link_ = Link::kSendingOther;
     return attempt_->SendClose();
   }
   const Message& message = messages_[sent_];
@@ -112,7 +148,11 @@ void ReplayBuffer::SendNext() {
   // The message can share a packet with the next, if that will be flushed.
   const bool flush_follows =
       closed_ || !messages_.back().options().get_buffer_hint();
-  if (unsent() > 1 && flush_follows && !options.is_write_through()) {
+  if (keeps_unacknowledged()) {
+    // The next may be acknowledged and never sent, or wait for this one to be.
+    options.clear_buffer_hint();
+    offered_ = std::max(offered_, sent_ + 1);
+  } else if (unsent() > 1 && flush_follows && !options.is_write_through()) {
     options.set_buffer_hint();
   }
   link_ = Link::kSendingMessage;
@@ -123,10 +163,13 @@ void ReplayBuffer::SendNext() {
 // for many messages.
 bool ReplayBuffer::MustHoldWriter() {
   const size_t share = holding_writer_ ? 2 : 1;
-  holding_writer_ = waiting_.front().sends_message && unsent() > 0 &&
-                    (messages_.back().options().is_write_through() ||
-                     unsent() > kWindowMessages / share ||
-                     unsent_bytes_ > kWindowBytes / share);
+  const bool runs_ahead =
+      unsent() > 0 && (messages_.back().options().is_write_through() ||
+                       unsent() > kWindowMessages / share ||
+                       unsent_bytes_ > kWindowBytes / share);
+  // After the half-close nothing more is to be kept, so there is no need.
+  holding_writer_ =
+      waiting_.front().sends_message && (runs_ahead || (is_full() && !closed_));
   return holding_writer_;
 }
 

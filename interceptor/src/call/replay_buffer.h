@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <deque>
 #include <optional>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "interceptor/src/call/caller.h"
@@ -15,15 +16,24 @@ namespace grpc_retry::internal {
 // What a client or bidirectional stream has written: the messages that are kept
 // for another attempt, and those that the current attempt has yet to send. A
 // write completes once the unsent messages fit in the window.
-class ReplayBuffer {
+class ReplayBuffer final : public UnacknowledgedWrites {
  public:
-  // `channel` has the limits; with none, nothing is kept. If `resumable`, a
-  // resume hook may want a sole request after the call commits. `commit` is the
+  // What a resume hook may want after the call commits.
+  enum class Resumes {
+    kNever,
+    kSoleRequest,
+    // Every write that it has not acknowledged. These are kept past the call's
+    // limit, but then the writer waits. They do not count against the channel's
+    // limit, under which a writer would wait for other streams.
+    kUnacknowledged,
+  };
+
+  // `channel` has the limits; with none, nothing is kept. `commit` is the
   // call's own record of why it cannot be replayed.
-  ReplayBuffer(const ChannelRules* channel, bool resumable,
+  ReplayBuffer(const ChannelRules* channel, Resumes resumes,
                const std::optional<StopReason>& commit, Caller& caller)
       : channel_(channel),
-        resumable_(resumable),
+        resumes_(resumes),
         commit_(commit),
         caller_(caller) {}
   ReplayBuffer(const ReplayBuffer&) = delete;
@@ -45,11 +55,42 @@ class ReplayBuffer {
 
   // Goes back to the first message, for a call that has not committed.
   void Rewind();
-  // For resuming: the caller's message, if it has written exactly one.
+
+  // ---- For resuming ----
+
+  bool can_resume() const {
+    return keeps_unacknowledged() ||
+           (resumes_ == Resumes::kSoleRequest && written_ <= 1);
+  }
+  // The stream will not be resumed after all.
+  void StopResuming();
+  // Whether the server may lack something that the caller has written, apart
+  // from a sole request.
+  bool has_backlog() const {
+    return keeps_unacknowledged() ? !messages_.empty() : written_ > 1;
+  }
+  // Whether the caller has said all that it will, and has been acknowledged.
+  bool is_finished() const {
+    return keeps_unacknowledged() && closed_ && messages_.empty();
+  }
+  // Whether a write may be waiting for a message from the server.
+  bool awaits_acknowledgement() const { return is_full() && !waiting_.empty(); }
+
+  // The caller's message, if it has written exactly one.
   const std::optional<Message>& sole_request() const { return sole_request_; }
   // Goes back to the start, with `request`, if given, in place of the caller's.
-  // Returns false if the caller has written more than one message.
-  bool RewindToResume(const std::optional<grpc::ByteBuffer>& request);
+  void RewindToSoleRequest(const std::optional<grpc::ByteBuffer>& request);
+  // Goes back to the first unacknowledged message, to follow `opening`.
+  void RewindBehind(const std::vector<grpc::ByteBuffer>& opening);
+
+  size_t size() const override { return offered_; }
+  grpc::ByteBuffer Copy(size_t index) const override {
+    return messages_[index].bytes();
+  }
+  // It completes no batch, since the hook is running. Advance must follow.
+  void Acknowledge(size_t index) override;
+  // Sends what can be sent, and completes the writes that can be.
+  void Advance();
 
   // The batches that are still waiting, for a call that has ended.
   using Batches = absl::InlinedVector<Batch, 2>;
@@ -60,23 +101,38 @@ class ReplayBuffer {
   }
 
  private:
-  enum class Link { kDetached, kIdle, kSendingMessage, kSendingClose, kBroken };
+  enum class Link {
+    kDetached,
+    kIdle,
+    kSendingMessage,  // The first unsent one.
+    kSendingOther,    // An opening, an acknowledged message or the half-close.
+    kBroken,
+  };
 
   size_t unsent() const { return messages_.size() - sent_; }
+  bool keeps_unacknowledged() const {
+    return resumes_ == Resumes::kUnacknowledged;
+  }
+  bool is_full() const {
+    return keeps_unacknowledged() &&
+           unacknowledged_bytes_ > channel_->settings->replay_bytes_per_call;
+  }
   void Refund();
   void DropSent();
-  void Advance();
   void SendNext();
   bool MustHoldWriter();
 
   const ChannelRules* const channel_;
-  const bool resumable_;
+  Resumes resumes_;
   const std::optional<StopReason>& commit_;
   Caller& caller_;
 
   std::deque<Message> messages_;
-  size_t sent_ = 0;  // How many of them the current attempt has sent.
+  size_t sent_ = 0;     // How many of them the current attempt has sent.
+  size_t offered_ = 0;  // How many any attempt has begun to, for a hook.
   size_t unsent_bytes_ = 0;
+  size_t unacknowledged_bytes_ = 0;
+  std::vector<grpc::ByteBuffer> opening_;  // Yet to be sent, in reverse.
   size_t charged_bytes_ = 0;
   size_t written_ = 0;
   std::optional<Message> sole_request_;

@@ -32,6 +32,11 @@ class ResponseQueue {
   // True from when the window fills until half of it has been read, so that a
   // slow reader wakes the attempt once for many messages.
   bool full() const { return full_; }
+  // Whether the window is full by its bytes alone, however many messages it
+  // has. A message counts for a little more than its size.
+  bool full_of_bytes() const {
+    return bytes_ + 16 * messages_.size() >= kWindowBytes;
+  }
 
  private:
   bool IsReady(const Batch& batch) const;

@@ -4,33 +4,55 @@
 #include <memory>
 #include <utility>
 
-#include "grpc_retry/resume.h"
-#include "interceptor/src/call/messages.h"
+#include "grpc_retry/rule.h"
 #include "interceptor/src/call/replay_buffer.h"
+#include "interceptor/src/engine/engine.h"
 
 namespace grpc_retry::internal {
+
+// Which of the rule's hooks, if any, applies to a call.
+ReplayBuffer::Resumes HowItResumes(const Rule& rule, CallKind kind);
 
 // Runs one stream's resume hook.
 class Resumption {
  public:
-  // The stream's message is in `writes` or, if that is null, in `request`.
-  Resumption(const ResumeHook& hook, Request& request, ReplayBuffer* writes)
-      : hook_(hook), request_(request), writes_(writes) {}
+  // The stream's messages are in `writes` or, if that is null, in `request`.
+  Resumption(const Rule& rule, Request& request, ReplayBuffer* writes)
+      : rule_(rule), request_(request), writes_(writes) {}
 
-  Verdict OnMessage(const grpc::ByteBuffer& message);
-  // Whether there was progress since this was last asked.
-  bool TakeProgress() { return std::exchange(progress_, false); }
-  // Sets up the request that continues the stream, if there can be one.
+  // Returns whether the caller is to get `message`.
+  bool OnMessage(const grpc::ByteBuffer& message, int attempt);
+  // What the messages have shown since this was last asked.
+  Progress TakeProgress() { return std::exchange(progress_, Progress::kNone); }
+  // Whether the hook has said that the answer is whole.
+  bool is_complete() const { return stage_ == Stage::kComplete; }
+  bool is_possible() const {
+    return stage_ == Stage::kFollowing &&
+           (writes_ == nullptr || writes_->can_resume());
+  }
+  // Sets up the requests that continue the stream, if there can be any.
   bool Rewind();
 
  private:
-  const ResumeHook& hook_;
+  enum class Stage {
+    kFollowing,
+    kLost,  // The hook missed a message, which its request would repeat.
+    kComplete,
+  };
+
+  bool is_bidi() const { return writes_ != nullptr && rule_.resume_bidi; }
+  std::optional<Verdict> AskHook(const grpc::ByteBuffer& message);
+  std::optional<Verdict> AskBidiHook(const grpc::ByteBuffer& message,
+                                     int attempt);
+
+  const Rule& rule_;
   Request& request_;
   ReplayBuffer* const writes_;
-  std::unique_ptr<Resumer> resumer_;  // From the first message on.
-  // The hook missed a message, so its request would repeat that message.
-  bool lost_ = false;
-  bool progress_ = false;
+  // One of these, from the first message on.
+  std::unique_ptr<Resumer> resumer_;
+  std::unique_ptr<BidiResumer> bidi_resumer_;
+  Stage stage_ = Stage::kFollowing;
+  Progress progress_ = Progress::kNone;
 };
 
 }  // namespace grpc_retry::internal

@@ -15,6 +15,8 @@ constexpr absl::Duration kDeadlineSlack = absl::Milliseconds(5);
 
 constexpr absl::Duration kLastAttemptMargin = absl::Milliseconds(100);
 
+constexpr absl::Duration kWaitBeforeOverdraft = absl::Seconds(1);
+
 }  // namespace
 
 [[gnu::hot]] RetryState::RetryState(CallConfig&& config,
@@ -60,7 +62,7 @@ Decision RetryState::OnFailure(const AttemptResult& result,
                        circumstances.timed_out || transport_failed
                            ? Outcome::kRetryable
                            : Classify(result, hint),
-                       hint, circumstances.barrier};
+                       hint, circumstances.barrier, circumstances.progress};
   if (result.parent_ended && absl::IsCancelled(status)) {
     failed.barrier = StopReason::kCancelled;
   } else if (result.parent_ended && failed.outcome == Outcome::kPermanent) {
@@ -75,16 +77,38 @@ Decision RetryState::OnFailure(const AttemptResult& result,
     // A timeout hides the server's status, which may not have been retryable.
     failed.barrier = StopReason::kAtMostOnce;
   }
+  proxy_answered_ = gate().holds() && hint.kind == ServerHint::Kind::kNone &&
+                    IsFromProxy(result.status);
+  return Decide(failed, circumstances, scheduler);
+}
 
+Decision RetryState::OnEarlyOk(const Circumstances& circumstances,
+                               Scheduler& scheduler) {
+  const absl::Status status =
+      absl::UnavailableError("the server ended the stream");
+  proxy_answered_ = false;
+  return Decide({status,
+                 Outcome::kRetryable,
+                 {},
+                 circumstances.barrier,
+                 circumstances.progress},
+                circumstances, scheduler);
+}
+
+Decision RetryState::Decide(const FailedAttempt& failed,
+                            const Circumstances& circumstances,
+                            Scheduler& scheduler) {
   const Instant now = scheduler.Now();
+  if (failed.progress == Progress::kFull) Refund();
+  has_progressed_ |= failed.progress != Progress::kNone;
   if (circumstances.pending_due) {
     return engine_.Reconsider(failed, *circumstances.pending_due, now);
   }
+  charge_ = Charge::kNone;
   const Gate::Outlook outlook = circumstances.outlook;
-  proxy_answered_ = gate().holds() && hint.kind == ServerHint::Kind::kNone &&
-                    IsFromProxy(result.status);
   // A retry that probes through a proxy stands in for a wait for a connection.
   if (outlook == Gate::Outlook::kHolding && proxy_answered_ && attempts_ > 1 &&
+      failed.progress == Progress::kNone &&
       circumstances.permit.kind == Permit::Kind::kProbe &&
       now < engine_.latest_attempt()) {
     engine_.ForgiveAttempt();
@@ -92,16 +116,59 @@ Decision RetryState::OnFailure(const AttemptResult& result,
   }
   const Decision decision = engine_.Decide(failed, now, scheduler.random());
   if (decision.stop_reason()) return decision;
-  if (outlook == Gate::Outlook::kFailing) {
+  if (outlook == Gate::Outlook::kFailing && !has_progressed_) {
     return Decision::Stop(StopReason::kCircuitOpen);
   }
-  if (outlook == Gate::Outlook::kThrottled) {
+  if (outlook == Gate::Outlook::kThrottled && !has_progressed_) {
     return Decision::Stop(StopReason::kThrottled);
   }
   if (!scheduler.Attach()) return Decision::Stop(StopReason::kNoThread);
-  if (outlook == Gate::Outlook::kHolding) return decision;
+  // An open circuit limits the attempts by itself.
+  if (outlook == Gate::Outlook::kHolding ||
+      outlook == Gate::Outlook::kFailing) {
+    return decision;
+  }
   // The budget comes last, so that it pays for nothing that is refused anyway.
-  return engine_.Pay(now) ? decision : Decision::Stop(StopReason::kOutOfBudget);
+  if (Pay(now)) return decision;
+  if (!has_progressed_) return Decision::Stop(StopReason::kOutOfBudget);
+  charge_ = Charge::kOwed;
+  charged_ = now;
+  return decision;
+}
+
+bool RetryState::Pay(Instant now) {
+  if (!engine_.Pay(now)) return false;
+  charge_ = Charge::kPaid;
+  charged_ = now;
+  return true;
+}
+
+bool RetryState::SettleDebt(Instant now) {
+  if (charge_ != Charge::kOwed || Pay(now)) return true;
+  if (now < charged_ + kWaitBeforeOverdraft ||
+      !engine_.account()->TryOverdraw(now)) {
+    return false;
+  }
+  // It counts as paid, so that a success refills the account.
+  charge_ = Charge::kPaid;
+  charged_ = now;
+  return true;
+}
+
+void RetryState::OnSteady(Instant now) {
+  if (Refund()) engine_.account()->RecordCall(now);
+}
+
+bool RetryState::Refund() {
+  if (charge_ != Charge::kPaid || engine_.account() == nullptr) return false;
+  charge_ = Charge::kNone;
+  engine_.account()->Refund(charged_);
+  return true;
+}
+
+Decision RetryState::OnRefusal(const absl::Status& error,
+                               Scheduler& scheduler) {
+  return engine_.DecideAfterRefusal(error, scheduler.Now(), scheduler.random());
 }
 
 Outcome RetryState::Classify(const AttemptResult& result,

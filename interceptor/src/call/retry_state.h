@@ -18,7 +18,8 @@ class RetryState {
  public:
   // What the call knows of a failure, beyond the attempt's result.
   struct Circumstances {
-    bool timed_out;                      // By the rule's attempt timeout.
+    bool timed_out;  // By the rule's attempt timeout or idle timeout.
+    Progress progress;
     std::optional<StopReason> barrier;   // Why the call cannot be sent again.
     std::optional<Instant> pending_due;  // If an attempt is pending already.
     Permit permit;
@@ -42,8 +43,21 @@ class RetryState {
   void OnFirstAttemptSucceeded(absl::FunctionRef<Instant()> now);
   Decision OnFailure(const AttemptResult& result,
                      const Circumstances& circumstances, Scheduler& scheduler);
-  // A resumed stream made progress, which restarts the policy's limits.
-  void OnProgress(Instant now) { engine_.Restart(now); }
+  // For a stream that is to be resumed, although the server ended it with OK.
+  Decision OnEarlyOk(const Circumstances& circumstances, Scheduler& scheduler);
+
+  // A stream that has ever made progress outlasts the channel's troubles for as
+  // long as its policy allows. It waits for the budget, and the gate's refusal
+  // costs it only a try.
+  bool has_progressed() const { return has_progressed_; }
+  // Pays for the pending retry, if that is still owed. Returns false if the
+  // stream must wait.
+  bool SettleDebt(Instant now);
+  Decision OnRefusal(const absl::Status& error, Scheduler& scheduler);
+  // The latest retry has stayed up. The budget counts it as a call, in place of
+  // a retry, so that each stream that comes back makes room for more.
+  void OnSteady(Instant now);
+  void ForgiveTime(absl::Duration time) { engine_.ForgiveTime(time); }
 
   // What the gate needs to know of the call before its next attempt.
   Applicant Apply(const Request& request, Scheduler& scheduler) const;
@@ -58,6 +72,11 @@ class RetryState {
   void OnAnswer(Instant now);
 
  private:
+  Decision Decide(const FailedAttempt& failed,
+                  const Circumstances& circumstances, Scheduler& scheduler);
+  bool Pay(Instant now);
+  // Returns whether the latest retry had cost the budget anything.
+  bool Refund();
   Outcome Classify(const AttemptResult& result, const ServerHint& hint) const;
   // Null unless the hedging delay is adaptive.
   HedgeTuner* tuner() const;
@@ -67,6 +86,11 @@ class RetryState {
   Instant start_;
   int attempts_ = 0;
   bool proxy_answered_ = false;  // The latest failure.
+  bool has_progressed_ = false;
+  // What the latest retry has cost the budget, and since when.
+  enum class Charge : char { kNone, kOwed, kPaid };
+  Charge charge_ = Charge::kNone;
+  Instant charged_;
   Engine engine_;
 };
 

@@ -31,8 +31,9 @@ bool ReduceEntries(const Config& config, google::protobuf::ListValue& reduced) {
       JsonValue& entry = *reduced.add_values();
       entry = config.EntryJson(name.entry);
       auto& fields = *entry.mutable_struct_value()->mutable_fields();
-      for (const char* ours : {"name", "timeout", "retryPolicy",
-                               "hedgingPolicy", "idempotencyKey"}) {
+      for (const char* ours :
+           {"name", "timeout", "retryPolicy", "hedgingPolicy", "idempotencyKey",
+            "idleTimeout"}) {
         fields.erase(ours);
       }
       needed |= !fields.empty();

@@ -243,6 +243,10 @@ std::optional<Rule> ReadRule(const v1::MethodConfig& entry,
   if (entry.has_timeout() && timeout == absl::ZeroDuration()) {
     (place / "timeout").Warn(R"(is "0s", which means no timeout)");
   }
+  const absl::Duration idle = ToDuration(entry.idle_timeout());
+  if (entry.has_idle_timeout() && idle == absl::ZeroDuration()) {
+    (place / "idleTimeout").Warn(R"(is "0s", which means no timeout)");
+  }
   if (entry.has_retry_policy() && entry.has_hedging_policy()) {
     place.Error("must not have both retryPolicy and hedgingPolicy");
   }
@@ -251,12 +255,13 @@ std::optional<Rule> ReadRule(const v1::MethodConfig& entry,
     rule = ReadRetries(entry, place / "retryPolicy");
   } else if (entry.has_hedging_policy()) {
     rule = ReadHedging(entry.hedging_policy(), place / "hedgingPolicy");
-  } else if (timeout > absl::ZeroDuration() || entry.idempotency_key()) {
+  } else if (timeout + idle > absl::ZeroDuration() || entry.idempotency_key()) {
     rule.codes = {};  // Its failures must not drain the budget.
   } else {
     return std::nullopt;
   }
   if (timeout > absl::ZeroDuration()) rule.timeout = timeout;
+  if (idle > absl::ZeroDuration()) rule.idle_timeout = idle;
   rule.idempotency_key = entry.idempotency_key();
   return rule;
 }

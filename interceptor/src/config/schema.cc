@@ -130,6 +130,10 @@ void TidyField(JsonValue& value, const FieldDescriptor& field,
 // The first release took these for unknown keys, and loaded a file whatever
 // their values. So a wrong value is a warning, and is left out.
 bool IsLaterField(const FieldDescriptor& field) {
+  if (field.containing_type() == v1::MethodConfig::descriptor()) {
+    return field.number() >
+           v1::MethodConfig::kMaxResponseMessageBytesFieldNumber;
+  }
   return field.containing_type() == v1::ServiceConfig::descriptor() &&
          field.number() > v1::ServiceConfig::kHealthCheckConfigFieldNumber;
 }

@@ -13,4 +13,11 @@ std::shared_ptr<internal::BudgetAccount> internal::BudgetAccount::Open(
              : budget.account_->Reopen(previous);
 }
 
+bool internal::BudgetAccount::TryOverdraw(Instant now) {
+  const int64_t quarter = absl::ToInt64Milliseconds(now.since_origin()) / 250;
+  int64_t last = last_overdraft_;
+  return last < quarter &&
+         last_overdraft_.compare_exchange_strong(last, quarter);
+}
+
 }  // namespace grpc_retry

@@ -1,6 +1,8 @@
 #ifndef GRPC_RETRY_SRC_ENGINE_BUDGET_ACCOUNT_H_
 #define GRPC_RETRY_SRC_ENGINE_BUDGET_ACCOUNT_H_
 
+#include <atomic>
+#include <cstdint>
 #include <memory>
 #include <optional>
 
@@ -24,6 +26,11 @@ class BudgetAccount {
   virtual void RecordFailure() {}
   // Pays for one retry or hedge, if it can.
   virtual bool TrySpend(Instant now) = 0;
+  // Gives back what a stream's retry cost, once that has proved harmless.
+  virtual void Refund(Instant spent) = 0;
+  // Lets four streams a second go unpaid. With no other traffic, an account
+  // might otherwise never refill for the streams that wait for it.
+  bool TryOverdraw(Instant now);
 
   // An account with the same limits as this one. It carries on from `previous`
   // if that is of the same kind, and starts fresh otherwise.
@@ -34,6 +41,9 @@ class BudgetAccount {
   struct Activity;
   virtual std::optional<double> share_of_tokens() const { return std::nullopt; }
   virtual std::shared_ptr<Activity> activity() const { return nullptr; }
+
+ private:
+  std::atomic<int64_t> last_overdraft_{-1};  // In quarters of a second.
 };
 
 }  // namespace grpc_retry::internal

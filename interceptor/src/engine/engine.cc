@@ -20,13 +20,17 @@ void Engine::SkipTo(int attempts) {
 
 [[gnu::hot]] void Engine::CountAttempt() { SaturatingIncrement(attempts_); }
 
-void Engine::Restart(Instant now) {
+void Engine::Restart(Progress progress, Instant now) {
   start_ = now;
-  SkipTo(1);
-  previous_delay_ = absl::ZeroDuration();
+  attempts_ = 1;
   refusal_.reset();
   not_before_ = kAnyTime;
+  if (progress == Progress::kHeartbeat) return SaturatingIncrement(heartbeats_);
+  RestartBackoff();
+  heartbeats_ = 0;
   retry_infos_ = 0;
+  if (limits_.account != nullptr) limits_.account->RecordCall(now);
+  RecordSuccess();
 }
 
 [[gnu::hot]] void Engine::RecordSuccess() {
@@ -59,6 +63,15 @@ Decision Engine::Reconsider(const FailedAttempt& failed, Instant due,
   return CheckTime(planned.WithDelay(failed.hint.delay), now);
 }
 
+Decision Engine::DecideAfterRefusal(const absl::Status& error, Instant now,
+                                    absl::BitGenRef random) {
+  CountAttempt();
+  const Decision decision = AskPolicy(error, now, random);
+  SaturatingIncrement(step_);
+  previous_delay_ = decision.delay();
+  return CheckTime(decision, now);
+}
+
 bool Engine::MayHedge(Instant now, absl::BitGenRef random) {
   if (refusal_) return false;
   const absl::Status slow = absl::DeadlineExceededError("");
@@ -85,10 +98,12 @@ bool Engine::Pay(Instant now) {
 std::optional<StopReason> Engine::RecordFailure(const FailedAttempt& failed,
                                                 Instant now) {
   const ServerHint& hint = failed.hint;
+  if (failed.progress != Progress::kNone) Restart(failed.progress, now);
   // The last attempt's failure is evidence of overload too.
   policy_->Observe(failed.outcome);
-  if (limits_.account != nullptr && (failed.outcome == Outcome::kRetryable ||
-                                     hint.kind == ServerHint::Kind::kStop)) {
+  if (limits_.account != nullptr && failed.progress != Progress::kFull &&
+      (failed.outcome == Outcome::kRetryable ||
+       hint.kind == ServerHint::Kind::kStop)) {
     limits_.account->RecordFailure();
   }
   if (hint.kind == ServerHint::Kind::kStop) {
@@ -115,7 +130,7 @@ std::optional<StopReason> Engine::RecordFailure(const FailedAttempt& failed,
 
 bool Engine::ServerChooses(const ServerHint& hint) const {
   constexpr int kRetriesOfA6 = 4;
-  return hint.has_delay() && attempts_ <= kRetriesOfA6;
+  return hint.has_delay() && attempts_ <= kRetriesOfA6 - heartbeats_;
 }
 
 // Many calls may get the same RetryInfo, so it grows and is spread upward.

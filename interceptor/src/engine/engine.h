@@ -32,6 +32,16 @@ struct ServerHint {
   absl::Duration delay;
 };
 
+// What a stream's attempt achieved before it broke.
+enum class Progress {
+  kNone,
+  // The server showed only that it is there, and not for long. It may be
+  // failing every attempt, so the backoff goes on growing.
+  kHeartbeat,
+  // The stream moved on, or stayed up. The attempt counts as a success.
+  kFull,
+};
+
 // An attempt that failed.
 struct FailedAttempt {
   const absl::Status& status;
@@ -40,6 +50,7 @@ struct FailedAttempt {
   // Why the call cannot be sent again, whatever the policy says. A cancel or a
   // deadline here is what caused the status.
   std::optional<StopReason> barrier;
+  Progress progress = Progress::kNone;
 };
 
 // The retry state of one call. Not thread-safe.
@@ -61,8 +72,8 @@ class Engine {
   void CountAttempt();
   // The latest attempt is not to count against the policy.
   void ForgiveAttempt() { --attempts_; }
-  // Makes the latest attempt the first, for a stream that made progress.
-  void Restart(Instant now);
+  // This much time is not to count against the policy.
+  void ForgiveTime(absl::Duration time) { start_ = start_ + time; }
 
   void RecordSuccess();
   // What follows a failure. A retry has yet to be paid for.
@@ -72,6 +83,9 @@ class Engine {
   // `due`. That attempt stands, unless the failure ends the call or the server
   // forbids or postpones it.
   Decision Reconsider(const FailedAttempt& failed, Instant due, Instant now);
+  // What follows an attempt that the channel refused to make. It costs a try.
+  Decision DecideAfterRefusal(const absl::Status& error, Instant now,
+                              absl::BitGenRef random);
   // Whether an attempt may start now, beside those that are still running. It
   // has yet to be paid for.
   bool MayHedge(Instant now, absl::BitGenRef random);
@@ -80,6 +94,8 @@ class Engine {
   // Charges the budget for one retry or hedge, if it has enough.
   bool Pay(Instant now);
 
+  // Null if the call is under no budget.
+  BudgetAccount* account() const { return limits_.account; }
   Instant deadline() const { return limits_.deadline; }
   // By the policy's time limit, as far as that is known.
   Instant latest_attempt() const { return start_ + time_limit_; }
@@ -87,6 +103,8 @@ class Engine {
  private:
   static constexpr Instant kAnyTime{-absl::InfiniteDuration()};
 
+  // Makes the latest attempt the first.
+  void Restart(Progress progress, Instant now);
   // Returns why the failure ends the call, if it does.
   std::optional<StopReason> RecordFailure(const FailedAttempt& failed,
                                           Instant now);
@@ -105,6 +123,7 @@ class Engine {
   Instant start_;
   int attempts_ = 0;
   int step_ = 0;
+  int heartbeats_ = 0;   // Attempts that made only that, since full progress.
   int retry_infos_ = 0;  // In a row.
   absl::Duration previous_delay_;
   absl::Duration time_limit_ =

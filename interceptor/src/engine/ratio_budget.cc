@@ -44,6 +44,12 @@ class RatioAccount final : public BudgetAccount {
     return true;
   }
 
+  void Refund(Instant spent) override {
+    Activity& recent = *activity_;
+    Lock lock(recent.mu);
+    recent.spent.Remove(spent, kBudgetWindow);
+  }
+
   std::shared_ptr<BudgetAccount> Reopen(
       const BudgetAccount* previous) const override {
     return std::make_shared<RatioAccount>(

@@ -21,6 +21,15 @@ class RecentCount {
     });
   }
 
+  // Takes back an Add, if that is still counted.
+  void Remove(Instant added, absl::Duration window) {
+    const uint32_t tick = Tick(added, window);
+    AtomicUpdate(slots_[tick % kSlots], [tick](uint64_t slot) {
+      return slot > uint64_t{tick} << 32 && TickOf(slot) == tick ? slot - 1
+                                                                 : slot;
+    });
+  }
+
   double Total(Instant now, absl::Duration window) const {
     const uint32_t tick = Tick(now, window);
     double total = 0;

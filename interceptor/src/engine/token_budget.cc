@@ -31,6 +31,7 @@ class TokenAccount final : public BudgetAccount {
   void RecordSuccess() override { Add(refund_); }
   void RecordFailure() override { Add(-kToken); }
   bool TrySpend(Instant /*now*/) override { return 2 * left_ > max_; }
+  void Refund(Instant /*spent*/) override { Add(kToken); }
 
   std::shared_ptr<BudgetAccount> Reopen(
       const BudgetAccount* previous) const override {
