@@ -60,6 +60,13 @@ unpack() {
   echo "$home/$2"
 }
 
+# Tells the tests and benchmarks where etcd and nginx are.
+use_servers() {
+  GRPC_RETRY_ETCD=$(scripts/etcd)
+  GRPC_RETRY_NGINX=$(unpack nginx usr/sbin/nginx)
+  export GRPC_RETRY_ETCD GRPC_RETRY_NGINX
+}
+
 # conda_env NAME PACKAGE...: installs conda-forge packages in $cache/NAME.
 conda_env() {
   local prefix=$cache/$1

@@ -27,5 +27,6 @@ cc_library(
         ":process",
         "//:grpc_retry",
         "//:testkit",
+        "@com_google_absl//absl/strings",
     ],
 )
