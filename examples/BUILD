@@ -19,7 +19,10 @@ cc_test(
 
 [cc_test(
     name = name,
-    srcs = [name + ".cc"],
+    srcs = [
+        "local_server.h",
+        name + ".cc",
+    ],
     data = ["retry.json"],
     deps = [
         "//:grpc_retry",
@@ -27,7 +30,10 @@ cc_test(
         "//tests/support:echo",
     ],
 ) for name in [
+    "download",
     "from_config",
     "hedge",
     "refresh_token",
+    "subscription",
+    "upload",
 ]]
