@@ -70,7 +70,8 @@ class Stage(contextlib.ExitStack):
               }}
             }}"""
         )
-        self.spawn(os.environ["NGINX"], "-p", self.folder, "-c", "nginx.conf", "-e", "log")
+        nginx = os.environ["GRPC_RETRY_NGINX"]
+        self.spawn(nginx, "-p", self.folder, "-c", "nginx.conf", "-e", "log")
         host, port = address.split(":")
         for _ in range(500):
             with contextlib.suppress(OSError), socket.create_connection((host, int(port))):
