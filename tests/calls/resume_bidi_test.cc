@@ -83,6 +83,18 @@ TEST_P(Uploading, UnreadAcknowledgementsDoNotBlockTheWriter) {
   EXPECT_EQ(stored, sent);
 }
 
+TEST_P(Uploading, WriteFailsOnceAServerWithUnreadRepliesHasEnded) {
+  Server server({[](Exchange& exchange) {
+    for (int i = 0; i < 100; ++i) exchange.Write("ack");
+    return grpc::Status::OK;
+  }});
+  const auto stream = Start(Connect(server, UploadRule(Verdict::kDeliver)));
+  while (stream->Write(MakeNote("x", 1))) {
+  }
+  EXPECT_EQ(stream->ReadAll().size(), 100u);
+  EXPECT_EQ(stream->Finish().code(), grpc::OK);
+}
+
 TEST_P(Uploading, WriteWaitsWhileTheBufferIsFullAndFailsOnACancel) {
   Server server({Stall()});
   const auto stream = Start(Connect(server, WithSmallBuffer(UploadRule())));

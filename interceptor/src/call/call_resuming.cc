@@ -80,7 +80,8 @@ bool Call::ResumesAfterOk() const {
 // The caller has read or written, either of which may have made room.
 void Call::OnCallerActed() {
   for (InFlight& flight : in_flight_) ReadIfThereIsRoom(flight);
-  if (state_ == State::kReaderPaused) Proceed();
+  // The retry goes through a timer, as the caller may be holding its own locks.
+  if (state_ == State::kReaderPaused && !WaitForReader()) WaitUntilDue();
 }
 
 }  // namespace grpc_retry::internal

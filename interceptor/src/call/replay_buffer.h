@@ -73,8 +73,10 @@ class ReplayBuffer final : public UnacknowledgedWrites {
   bool is_finished() const {
     return keeps_unacknowledged() && closed_ && messages_.empty();
   }
-  // Whether a write may be waiting for a message from the server.
-  bool awaits_acknowledgement() const { return is_full() && !waiting_.empty(); }
+  // Whether a write may be waiting for the server's messages to be read.
+  bool awaits_acknowledgement() const {
+    return keeps_unacknowledged() && !waiting_.empty();
+  }
 
   // The caller's message, if it has written exactly one.
   const std::optional<Message>& sole_request() const { return sole_request_; }

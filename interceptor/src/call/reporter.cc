@@ -26,7 +26,8 @@ void Reporter::OnAttemptEnd(const AttemptInfo& attempt,
   if (next) retry_follows_ = !next->stop_reason();
   if (next && retry_follows_) record.delay = next->delay();
   if (retry_follows_ && running_ == 0) backoff_since_ = now;
-  if (next && status.ok()) summary_.hedge_won = hedge;
+  if (next && next->stop_reason() == StopReason::kSucceeded)
+    summary_.hedge_won = hedge;
 
   if (config_.scope != nullptr) config_.scope->Add(record);
   if (config_.channel == nullptr) return;
