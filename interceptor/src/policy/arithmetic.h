@@ -58,10 +58,8 @@ inline double Between(double low, double high, absl::BitGenRef random) {
   return low + (high - low) * unit;
 }
 
-inline absl::BitGenRef ThreadRandom() {
-  thread_local absl::BitGen random;
-  return random;
-}
+// A forked child does not repeat its parent's numbers.
+absl::BitGenRef ThreadRandom();
 
 }  // namespace grpc_retry::internal
 

@@ -62,6 +62,11 @@ void EventLoop::Detach() {
   if (ending_soon_) Wake();
 }
 
+bool EventLoop::IsAttached() {
+  Lock lock(mu_);
+  return attachments_ > 0;
+}
+
 void EventLoop::Post(ChannelId channel, Task task) {
   Lock lock(mu_);
   tasks_.emplace(channel, std::move(task));

@@ -54,9 +54,10 @@ class EventLoop {
   explicit EventLoop(int depth) : depth_(depth) {}
 
   // Keeps the thread running until Detach. Returns false if it cannot start.
-  // The methods after these two need an attachment or a lease.
+  // The methods after these three need an attachment or a lease.
   bool Attach();
   void Detach();
+  bool IsAttached();
 
   // Runs `task` after those that were posted for the same channel before it.
   void Post(ChannelId channel, Task task);

@@ -1,5 +1,7 @@
 #include "interceptor/src/transport/loop_pool.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
 #include <deque>
@@ -17,13 +19,35 @@ constexpr absl::Duration kLongestWaitForLoops = absl::Seconds(1);
 std::atomic<ChannelId> channels_made{0};
 std::atomic<int> loop_users{0};
 
+std::deque<EventLoop>* NewLoops() {
+  auto* const all = new std::deque<EventLoop>;
+  for (size_t i = 0; i < kDepths * kLoopsAtEachDepth; ++i) {
+    all->emplace_back(static_cast<int>(i / kLoopsAtEachDepth));
+  }
+  return all;
+}
+
+std::deque<EventLoop>& Loops();
+
+// gRPC prepares for a fork only if no other thread is inside it, and the thread
+// that has just completed a call may still be.
+void EndUnusedLoops() {
+  if (EventLoop::ThreadDepth() > 0) return;
+  const Instant limit = Instant::Now() + kLongestWaitForLoops;
+  for (EventLoop& loop : Loops()) {
+    if (loop.IsAttached()) continue;
+    loop.EndSoon();
+    loop.AwaitEnd(limit);
+  }
+}
+
 std::deque<EventLoop>& Loops() {
-  static auto* const loops = [] {
-    auto* const all = new std::deque<EventLoop>;
-    for (size_t i = 0; i < kDepths * kLoopsAtEachDepth; ++i) {
-      all->emplace_back(static_cast<int>(i / kLoopsAtEachDepth));
-    }
-    return all;
+  static std::deque<EventLoop>* loops = nullptr;
+  // A forked child has none of the loops' threads, and their locks may be held.
+  // So it abandons the old loops.
+  [[maybe_unused]] static const int registered = [] {
+    loops = NewLoops();
+    return pthread_atfork(EndUnusedLoops, nullptr, [] { loops = NewLoops(); });
   }();
   return *loops;
 }
