@@ -1,6 +1,7 @@
 #include <cstdint>
 #include <iostream>
 #include <map>
+#include <set>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
@@ -15,8 +16,11 @@
 namespace grpc_retry::internal {
 namespace {
 
-// The methods of each service.
-using Services = std::map<std::string, std::vector<std::string>>;
+struct Methods {
+  std::vector<std::string> names;
+  std::set<std::string> idempotent;  // By their own declaration.
+};
+using Services = std::map<std::string, Methods>;
 
 absl::StatusOr<Services> ReadServices(const std::string& path) {
   constexpr size_t kLargest = size_t{256} << 20;
@@ -36,7 +40,11 @@ absl::StatusOr<Services> ReadServices(const std::string& path) {
       auto& methods = services[absl::StrCat(
           file.package(), file.package().empty() ? "" : ".", service.name())];
       for (const auto& method : service.method()) {
-        methods.emplace_back(method.name());
+        methods.names.emplace_back(method.name());
+        if (method.options().idempotency_level() !=
+            google::protobuf::MethodOptions::IDEMPOTENCY_UNKNOWN) {
+          methods.idempotent.emplace(method.name());
+        }
       }
     }
   }
@@ -64,22 +72,41 @@ void FindUnknownNames(const Config& config, const Services& services,
           name.path, " names the service ", Quote(name.service),
           ", which does not exist", SuggestService(name.service, services)));
     } else if (!name.method.empty() &&
-               !absl::c_linear_search(service->second, name.method)) {
-      findings.AddWarning(
-          absl::StrCat(name.path, " names the method ", Quote(name.method),
-                       ", which ", Escape(name.service), " does not have",
-                       SuggestNearest(name.method, service->second, SIZE_MAX)));
+               !absl::c_linear_search(service->second.names, name.method)) {
+      findings.AddWarning(absl::StrCat(
+          name.path, " names the method ", Quote(name.method), ", which ",
+          Escape(name.service), " does not have",
+          SuggestNearest(name.method, service->second.names, SIZE_MAX)));
     }
   }
 }
 
-void ListMethodsWithNoRule(const std::string& file, const Config& config,
-                           const Services& services) {
+// How the rule may send a call twice, if it may.
+std::optional<absl::string_view> HowItRepeats(const Rule& rule) {
+  if (rule.at_most_once || !AllowsRetry(rule.policy)) return std::nullopt;
+  if (rule.hedging) return "hedged";
+  bool retries = rule.attempt_timeout != absl::InfiniteDuration();
+  for (int code = v1::Code_MIN + 1; code <= v1::Code_MAX; ++code) {
+    retries |= rule.codes.Contains(static_cast<grpc::StatusCode>(code));
+  }
+  return retries ? std::optional<absl::string_view>("retried") : std::nullopt;
+}
+
+void ListMethodsOfNote(const std::string& file, const Config& config,
+                       const Services& services) {
+  const Settings& settings = Settings::Of(config.options);
   for (const auto& [service, methods] : services) {
-    for (const std::string& method : methods) {
+    for (const std::string& method : methods.names) {
       const std::string path = absl::StrCat("/", service, "/", method);
-      if (Settings::Of(config.options).FindRule(path) != nullptr) continue;
-      std::cout << Escape(file) << ": no rule for " << Escape(path) << "\n";
+      const Rule* const rule = settings.FindRule(path);
+      if (rule == nullptr) {
+        std::cout << Escape(file) << ": no rule for " << Escape(path) << "\n";
+      } else if (const auto how = HowItRepeats(*rule);
+                 how && !settings.use_idempotency_level &&
+                 methods.idempotent.count(method) == 0) {
+        std::cout << Escape(file) << ": " << Escape(path) << " is " << *how
+                  << ", but declares no idempotency_level\n";
+      }
     }
   }
 }
@@ -95,7 +122,7 @@ bool CheckFile(const std::string& file, const std::optional<Services>& services,
   if (services) FindUnknownNames(*config, *services, names);
   PrintWarnings(config->options.warnings());
   PrintWarnings(names.warnings());
-  if (services) ListMethodsWithNoRule(file, *config, *services);
+  if (services) ListMethodsOfNote(file, *config, *services);
 
   const size_t warnings =
       config->options.warnings().size() + names.warnings().size();

@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "interceptor/src/base/text.h"
+#include "interceptor/src/config/findings.h"
 #include "tools/commands.h"
 
 namespace grpc_retry::internal {
@@ -22,9 +24,10 @@ Usage:
 
 check prints each file's errors and warnings.
   --strict               Fail on warnings too.
-  --descriptor-set FILE  Warn of services and methods that do not exist, and
-                         list the methods that have no rule. Make the file with
-                         protoc --descriptor_set_out=FILE.
+  --descriptor-set FILE  Warn of services and methods that do not exist. List
+                         the methods that have no rule, and those that are
+                         retried or hedged with no idempotency_level. Make the
+                         file with protoc --descriptor_set_out=FILE.
 
 explain shows the entry that applies to a method, and its delays.
   --json                 Print only that entry, or {} if none applies.
@@ -96,7 +99,8 @@ int Run(int argc, char** argv) {
 
 void PrintErrors(const absl::Status& errors) {
   for (const absl::string_view line : absl::StrSplit(errors.message(), '\n')) {
-    std::cerr << "error: " << line << "\n";
+    std::cerr << (absl::StartsWith(line, kWarningMark) ? "" : "error: ") << line
+              << "\n";
   }
 }
 

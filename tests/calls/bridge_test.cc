@@ -12,18 +12,6 @@ namespace {
 
 FOR_EACH_STYLE(Chain, Cases::kRetried);
 
-class Wrapper final : public Factory {
- public:
-  explicit Wrapper(std::unique_ptr<Factory> inner) : inner_(std::move(inner)) {}
-  grpc::experimental::Interceptor* CreateClientInterceptor(
-      ClientRpcInfo* info) override {
-    return inner_->CreateClientInterceptor(info);
-  }
-
- private:
-  const std::unique_ptr<Factory> inner_;
-};
-
 template <typename... Makers>
 ChannelPtr ConnectThrough(Route route, const Server& server, Makers... each) {
   return server.ConnectThrough(route, InOrder(std::move(each)...));
@@ -70,7 +58,7 @@ TEST_P(Chain, FactoriesThatReturnNullDoNotMakeItInterceptItself) {
   for (const bool wrapped : {false, true}) {
     Server server({Fail()});
     std::unique_ptr<Factory> ours = NewInterceptorFactory(MaxTries(3));
-    if (wrapped) ours = std::make_unique<Wrapper>(std::move(ours));
+    if (wrapped) ours = Wrapping(std::move(ours));
     grpc::ClientContext context;
     CallUnary(style(),
               ConnectThrough(route(), server, Absent(), Absent(),

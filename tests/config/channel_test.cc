@@ -140,6 +140,48 @@ TEST(PassedOn, AttemptsDoNotMultiplyWithAConfigLeftInTheArguments) {
   EXPECT_EQ(server.attempts(), 3);
 }
 
+TEST(Merged, KeepsTheArgumentsTimeoutAcrossAReplace) {
+  Server server({Stall()});
+  LiveOptions live(Parsed(Retrying(3)));
+  const ChannelPtr channel =
+      CreateChannel(server.address(), grpc::InsecureChannelCredentials(), live,
+                    WithBuiltIn(WithEntry(R"("timeout": "0.02s")")));
+  EXPECT_EQ(CallUnary(channel).code(), grpc::DEADLINE_EXCEEDED);
+  live.Replace(Parsed(Retrying(3, "", R"("timeout": "1000s",)")));
+  EXPECT_EQ(CallUnary(channel).code(), grpc::DEADLINE_EXCEEDED);
+}
+
+TEST(Merged, KeepsTheFilesMessageLimitBesideTheArgumentsFields) {
+  Server server({Answer()});
+  const ChannelPtr channel = server.Connect(
+      Parsed(WithEntry(R"("maxResponseMessageBytes": 1)")),
+      WithBuiltIn(Retrying(2, R"("loadBalancingPolicy": "round_robin",)",
+                           R"("waitForReady": true,)")));
+  EXPECT_EQ(CallUnary(channel).code(), grpc::RESOURCE_EXHAUSTED);
+  EXPECT_EQ(channel->GetLoadBalancingPolicyName(), "round_robin");
+  EXPECT_THAT(channel->GetServiceConfigJSON(),
+              AllOf(HasSubstr("waitForReady"), Not(HasSubstr("retryPolicy"))));
+}
+
+TEST(Merged, TakesTheArgumentsPolicyWhereTheFileHasNoEntry) {
+  Server server({Fail()});
+  CallUnary(server.Connect(Parsed("{}"), WithBuiltIn(Retrying(4))));
+  EXPECT_EQ(server.attempts(), 4);
+}
+
+TEST(AdaptiveBackoff, OfOneConfigIsEachChannelsOwn) {
+  const Options options = Parsed(WithPolicy(
+      R"("maxAttempts": 4, "retryableStatusCodes": ["UNAVAILABLE"],
+         "adaptiveBackoff": {"initial": "1ms", "max": "1s"},
+         "jitter": {"spread": 0})"));
+  Server server({Fail()});
+  const ChannelPtr one = server.Connect(options);
+  const ChannelPtr other = server.Connect(options);
+  const std::vector<absl::Duration> fresh = DelaysIn(RecordOfCall(one));
+  EXPECT_NE(DelaysIn(RecordOfCall(one)), fresh);
+  EXPECT_EQ(DelaysIn(RecordOfCall(other)), fresh);
+}
+
 TEST(Timeout, AppliesWithNoRetryPolicy) {
   Server server({Stall()});
   EXPECT_EQ(CallUnary(server.Connect(Parsed(WithEntry(R"("timeout": "20ms")"))))

@@ -1,4 +1,6 @@
 // The grpc-retry command, run as a user runs it.
+#include <sys/resource.h>
+
 #include "absl/strings/str_replace.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "tests/config/common.h"
@@ -45,6 +47,20 @@ TEST_F(Command, CheckReportsEveryFileAndFailsOnErrorsOrIfStrict) {
             "@odd: OK, with 1 warning\n");
 }
 
+TEST_F(Command, CheckReadsTheLargestFileOfEmptyEntriesInLittleMemory) {
+  std::string json = R"({"methodConfig": [)";
+  while (json.size() < (4 << 20) - 100) json += "{},";
+  json += R"({"name": [{}], "timeout": "7s"}]})";
+  folder_.Write("a", json);
+  EXPECT_THAT(Run("explain @a /a.B/C", "/dev/null").text, HasSubstr("7s"));
+  rusage children{};
+  getrusage(RUSAGE_CHILDREN, &children);
+  // A child begins as a copy of this process, whatever that has grown to.
+  rusage own{};
+  getrusage(RUSAGE_SELF, &own);
+  EXPECT_LT(children.ru_maxrss, own.ru_maxrss + 300'000);
+}
+
 TEST_F(Command, CheckFindsNamesThatDoNotExistAndMethodsWithNoRule) {
   google::protobuf::FileDescriptorSet set;
   echo::Note::descriptor()->file()->CopyTo(set.add_file());
@@ -63,6 +79,24 @@ warning: @a: methodConfig[0].name[1] names the method "Uplaod", which echo.Echo 
 )");
   EXPECT_THAT(Run("check --descriptor-set @a @a").text,
               HasSubstr("is not a descriptor set"));
+}
+
+TEST_F(Command, CheckNamesMethodsThatRepeatWithNoIdempotencyLevel) {
+  google::protobuf::FileDescriptorSet set;
+  echo::Note::descriptor()->file()->CopyTo(set.add_file());
+  folder_.Write("set", set.SerializeAsString());
+  const std::string rest = R"("preset": "recommended", "methodConfig": [
+      {"name": [{"service": "echo.Echo", "method": "Unary"}],
+       "hedgingPolicy": {"maxAttempts": 2}},
+      {"name": [{"service": "echo.Echo", "method": "Chat"}], "timeout": "1s"}]})";
+  folder_.Write("a", "{" + rest);
+  folder_.Write("b", R"({"useIdempotencyLevel": true, )" + rest);
+  EXPECT_EQ(Run("check --descriptor-set @set @a @b").text,
+            R"(@a: /echo.Echo/Unary is hedged, but declares no idempotency_level
+@a: /echo.Echo/Upload is retried, but declares no idempotency_level
+@a: OK
+@b: OK
+)");
 }
 
 TEST_F(Command, ExplainShowsEachDelaysRangeAndTheWorstCase) {

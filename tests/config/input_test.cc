@@ -48,7 +48,6 @@ TEST(Input, BadJsonGetsItsCauseNamed) {
              {Changed("\"name\"", "'name'"), "straight double quotes"},
              {Changed("\"name\"", "“name”"), "straight double quotes"},
              {Changed(": 3", R"(: 3, "maxAttempts": 4)"), "appears twice"},
-             {Changed(": 3", R"(: 3, "max_attempts": 4)"), "given twice"},
              {Changed("[{}],", "[{}]"), "a comma or colon is missing"},
              {kClean.substr(0, kClean.size() - 2), "ends before"},
              {kClean + kClean, "more text after"},
@@ -88,7 +87,8 @@ TEST(Input, ThrottlingTakesUpToAThousandTokens) {
   EXPECT_THAT(ErrorOf(with(0)), HasSubstr("maxTokens must be from"));
   EXPECT_EQ(ErrorOf(with(1)), "");
   EXPECT_EQ(ErrorOf(with(1000)), "");
-  EXPECT_THAT(ErrorOf(with(1001)), HasSubstr("got 1001"));
+  const Options above = Parsed(with(5000));
+  EXPECT_THAT(above.warnings(), ElementsAre(HasSubstr("counts as 1000")));
 }
 
 TEST(Input, UnknownKeyWarnsWithTheNearestAndStaysOnOneLine) {

@@ -253,5 +253,39 @@ TEST(Delays, RepeatOnlyForASeed) {
   EXPECT_THAT(Delays(policy, 0), IsEmpty());
 }
 
+TEST(LoopLimits, TimeoutStartsWithEachRun) {
+  testkit::FakeClock clock;
+  RetryOptions options;
+  options.clock = &clock;
+  options.timeout = absl::Milliseconds(2500);
+  const auto retrier = NewRetrier(Constant(absl::Seconds(1)), options);
+  for (int run = 0; run < 3; ++run) {
+    const absl::Time start = clock.Now();
+    const RetryReport report = retrier->Run([&](const AttemptContext& context) {
+      EXPECT_EQ(context.deadline, start + options.timeout);
+      return absl::UnavailableError("");
+    });
+    EXPECT_EQ(report.attempts, 3);
+    EXPECT_EQ(report.stop_reason, StopReason::kDeadline);
+  }
+}
+
+TEST(LoopLimits, RunsShareOneBudgetWhichSuccessesRefill) {
+  RetryOptions options;
+  options.budget = Budget::Tokens(6, 1);
+  const auto run = [&](const absl::Status& result) {
+    RetryReport report;
+    Retry(
+        MaxTries(9), [&] { return result; }, RetryOptions(options), &report)
+        .IgnoreError();
+    return report;
+  };
+  EXPECT_EQ(run(absl::UnavailableError("")).attempts, 3);
+  EXPECT_EQ(run(absl::UnavailableError("")).stop_reason,
+            StopReason::kOutOfBudget);
+  for (int i = 0; i < 3; ++i) run(absl::OkStatus());
+  EXPECT_EQ(run(absl::UnavailableError("")).attempts, 2);
+}
+
 }  // namespace
 }  // namespace grpc_retry::test

@@ -2,5 +2,6 @@
 find_package(opentelemetry-cpp CONFIG QUIET)
 if(opentelemetry-cpp_FOUND)
   grpc_retry_tests(opentelemetry_test grpc_retry::opentelemetry
-                   opentelemetry-cpp::metrics test_support)
+                   opentelemetry-cpp::metrics opentelemetry-cpp::otlp_grpc_exporter
+                   test_support)
 endif()

@@ -67,6 +67,19 @@ std::unique_ptr<Factory> Spy(std::function<void(Ops&)> see) {
   });
 }
 
+std::unique_ptr<Factory> Wrapping(std::unique_ptr<Factory> inner) {
+  struct Wrapper final : Factory {
+    grpc::experimental::Interceptor* CreateClientInterceptor(
+        ClientRpcInfo* info) override {
+      return inner->CreateClientInterceptor(info);
+    }
+    std::unique_ptr<Factory> inner;
+  };
+  auto wrapper = std::make_unique<Wrapper>();
+  wrapper->inner = std::move(inner);
+  return wrapper;
+}
+
 std::unique_ptr<Factory> Absent() { return Intercepting(nullptr); }
 
 std::unique_ptr<Factory> Locking() {

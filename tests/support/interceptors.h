@@ -29,6 +29,8 @@ std::unique_ptr<Factory> Intercepting(
     std::function<void(ClientRpcInfo&, Ops&)> intercept);
 // They call `see` with each batch, and then proceed.
 std::unique_ptr<Factory> Spy(std::function<void(Ops&)> see);
+// It hides `inner`, and makes its interceptors.
+std::unique_ptr<Factory> Wrapping(std::unique_ptr<Factory> inner);
 // It makes no interceptor.
 std::unique_ptr<Factory> Absent();
 // They proceed under one lock, which all of them share.

@@ -7,6 +7,7 @@
 #ifndef GRPC_RETRY_LIVE_OPTIONS_H_
 #define GRPC_RETRY_LIVE_OPTIONS_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -29,15 +30,33 @@ class LiveOptions {
   LiveOptions(const LiveOptions&) = default;
   LiveOptions& operator=(const LiveOptions&) = default;
 
-  // A copy of the options in force.
+  // A copy of the options in force, with the amendments made.
   Options Get() const;
 
+  // Replaces everything, the observers included, but for the amendments.
   void Replace(const Options& options);
 
-  // Replaces the options with LoadConfig(path), but keeps the observers. Rules
-  // and budgets set in code are replaced too: to keep those, set them on the
-  // loaded options and call Replace. A bad file changes nothing.
+  // Replaces the options with LoadConfig(path), but keeps the observers and the
+  // amendments. Rules and budgets set in code are replaced too, and each such
+  // rule gives a warning, on standard error and in Get().warnings(). A bad file
+  // changes nothing.
   absl::Status Reload(const std::string& path);
+
+  // Edits whichever rule applies to a method, now and after every Reload and
+  // Replace. An empty `method` means every method of the service, and two empty
+  // names every method. Where no rule applies, `edit` gets Never(). Amendments
+  // are made in the order given, and `edit` may be called many times, on any
+  // thread that changes these options.
+  //
+  //   live.Amend("pkg.Store", "Append", [](Rule& r) { r.at_most_once = true;
+  //   });
+  void Amend(absl::string_view service, absl::string_view method,
+             std::function<void(Rule&)> edit);
+
+  // A kill switch for retries, resumes and hedges. A call that is waiting for a
+  // retry ends at once, with its last status. Attempts in flight carry on, and
+  // timeouts and the circuit breaker stay. No Reload or Replace moves it.
+  void SetRetriesEnabled(bool enabled);
 
  private:
   friend class internal::Publisher;

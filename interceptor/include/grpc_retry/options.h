@@ -45,6 +45,17 @@ class Options {
   Options& SetMethodRule(absl::string_view service, absl::string_view method,
                          Rule rule);
 
+  // The most specific rule for that name, if there is any. An empty `method`
+  // asks for the service's, and two empty names for the channel's.
+  std::optional<Rule> FindRule(absl::string_view service,
+                               absl::string_view method) const;
+
+  // Whether a method keeps its rule only if its .proto file gives it an
+  // `idempotency_level`. Any other has that rule with `at_most_once` set, as
+  // has one whose descriptor is not in the program. A CallScope's own rule is
+  // left as it is. By default this is off.
+  Options& SetUseIdempotencyLevel(bool use);
+
   // By default there is none.
   Options& SetBudget(Budget budget);
 

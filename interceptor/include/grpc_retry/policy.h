@@ -22,9 +22,9 @@
 
 namespace grpc_retry {
 namespace internal {
-struct HedgedTries;
 struct InNanos;
 struct Observing;
+struct PolicyParts;
 }  // namespace internal
 
 // Why a call made no further attempt. Later releases may add reasons.
@@ -45,6 +45,8 @@ enum class StopReason {
   kCircuitOpen,         // The target is down, and the call could not be held.
   kTooManyHeld,         // The target is down, and the breaker is full.
   kThrottled,           // The server is rejecting most attempts.
+  kRetriesDisabled,     // By LiveOptions::SetRetriesEnabled.
+  kRetriedByGrpc,       // Someone else's channel has a retry policy of its own.
 };
 
 // A stable name in snake case, such as "out_of_tries".
@@ -152,7 +154,7 @@ class Policy {
   }
 
  private:
-  friend struct internal::HedgedTries;
+  friend struct internal::PolicyParts;
   friend struct internal::Observing;
   std::shared_ptr<const Interface> implementation_;
   bool observes_ = true;

@@ -18,9 +18,14 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "grpc_retry/budget.h"
 #include "grpc_retry/clock.h"
 #include "grpc_retry/policy.h"
 #include "grpc_retry/shared_policy.h"
+
+namespace grpc {
+class Status;
+}  // namespace grpc
 
 namespace grpc_retry {
 
@@ -52,6 +57,12 @@ struct RetryOptions : WaitOptions {
   std::function<bool(const absl::Status&)> retry_if;
   // If set, called before each delay.
   std::function<void(const RetryEvent&)> on_retry;
+  // Like `deadline`, but counted from the start of each run. The earlier of the
+  // two applies. Use this one with WithRetry and NewRetrier.
+  absl::Duration timeout = absl::InfiniteDuration();
+  // One account pays for the retries of every run that has this budget, or a
+  // copy of it.
+  std::optional<Budget> budget = std::nullopt;
 };
 
 // What a retried function may take as its one argument.
@@ -89,6 +100,11 @@ namespace internal {
 
 RetryReport RunLoop(const Policy& policy, const RetryOptions& options,
                     Retrier::Function function);
+// `status` is where each attempt leaves its result. This one is defined in the
+// library that links gRPC.
+RetryReport RunGrpcLoop(const Policy& policy, const RetryOptions& options,
+                        absl::FunctionRef<void(const AttemptContext&)> function,
+                        grpc::Status& status);
 void LogRetry(const RetryEvent& event);
 
 template <typename Function>
@@ -104,7 +120,11 @@ auto RunAttempt(Function& function, const AttemptContext& context) {
 
 // Calls `function` until it succeeds or the loop stops, and returns its last
 // result. It takes nothing or a `const AttemptContext&`, and returns
-// absl::Status or absl::StatusOr<T>.
+// absl::Status, absl::StatusOr<T> or grpc::Status.
+//
+// A grpc::Status keeps its details, and a RetryInfo among them is obeyed.
+// Unless `options` choose, it is retried on Codes::Default(), not on every
+// code. It needs the library `grpc_retry`, and not only `core`.
 //
 // The result is the function's own error however the loop stops; `report`, if
 // given, says why. Only a loop that is cancelled or past its deadline before
@@ -114,18 +134,30 @@ auto Retry(const Policy& policy, Function function,
            const RetryOptions& options = {}, RetryReport* report = nullptr) {
   using Result = decltype(internal::RunAttempt(
       function, std::declval<const AttemptContext&>()));
-  std::optional<Result> result;
-  RetryReport ending =
-      internal::RunLoop(policy, options, [&](const AttemptContext& context) {
-        result.emplace(internal::RunAttempt(function, context));
-        if constexpr (std::is_same_v<Result, absl::Status>) {
-          return *result;
-        } else {
-          return result->status();
-        }
-      });
-  if (report != nullptr) *report = ending;
-  return ending.status.ok() ? *std::move(result) : Result(ending.status);
+  if constexpr (std::is_same_v<Result, grpc::Status>) {
+    Result result;
+    const RetryReport ending = internal::RunGrpcLoop(
+        policy, options,
+        [&](const AttemptContext& context) {
+          result = internal::RunAttempt(function, context);
+        },
+        result);
+    if (report != nullptr) *report = ending;
+    return result;
+  } else {
+    std::optional<Result> result;
+    RetryReport ending =
+        internal::RunLoop(policy, options, [&](const AttemptContext& context) {
+          result.emplace(internal::RunAttempt(function, context));
+          if constexpr (std::is_same_v<Result, absl::Status>) {
+            return *result;
+          } else {
+            return result->status();
+          }
+        });
+    if (report != nullptr) *report = ending;
+    return ending.status.ok() ? *std::move(result) : Result(ending.status);
+  }
 }
 
 // Wraps a message handler into one that takes the same arguments and retries.

@@ -37,6 +37,8 @@ class PerMethod {
     }
   }
 
+  bool IsOther(const T& value) const { return &value == &other_.value; }
+
   // Calls `visit(name, value)` for each name, and for "other".
   template <typename Visit>
   void ForEach(Visit visit) {

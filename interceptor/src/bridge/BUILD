@@ -17,6 +17,5 @@ cc_library(
         "//interceptor/src/transport",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_absl//absl/strings:str_format",
-        "@com_google_protobuf//:protobuf",
     ],
 )

@@ -1,75 +1,17 @@
 #include "grpc_retry/channel.h"
 
+#include <algorithm>
 #include <utility>
-#include <vector>
 
 #include "grpcpp/create_channel.h"
-#include "interceptor/src/bridge/retry_interceptor.h"
+#include "interceptor/src/base/text.h"
+#include "interceptor/src/bridge/retry_factory.h"
 #include "interceptor/src/config/channel_arguments.h"
 #include "interceptor/src/options/publisher.h"
 
 namespace grpc_retry {
 namespace internal {
 namespace {
-
-// For a call that has no rule, but has the channel's protections.
-const Rule& SingleAttempt() {
-  static const Rule* const rule = [] {
-    auto* const never = new Rule(Never());
-    never->codes = {};  // Its failures must not drain the budget.
-    return never;
-  }();
-  return *rule;
-}
-
-// For a call that has no rule, and that only a scope is watching.
-const Rule& OnlyWatched() {
-  static const Rule* const rule = new Rule(Never());
-  return *rule;
-}
-
-class RetryFactory final : public Factory {
- public:
-  RetryFactory(const LiveOptions& options, ChannelLink::Origin origin)
-      : source_(Publisher::Of(options).Subscribe()),
-        reach_(GrpcReach()),
-        link_(*this, std::move(origin)) {}
-
-  [[gnu::hot]] grpc::experimental::Interceptor* CreateClientInterceptor(
-      RpcInfo* info) override {
-    if (link_.IsOwnAttempt(*info)) {
-      // Those that come before this one have seen the call already.
-      InterceptorsOf(*info).clear();
-      return nullptr;
-    }
-    if (reach_ == Reach::kNone) return nullptr;
-    const absl::string_view method = info->method();
-    std::shared_ptr<const ChannelRules> channel = source_->Current();
-    std::shared_ptr<ScopeState> scope = TakeScope(*info->client_context());
-    if (scope != nullptr && !scope->Claim()) scope.reset();
-    const Rule* rule = scope != nullptr && scope->rule()
-                           ? &*scope->rule()
-                           : channel->settings->FindRule(method);
-    if (rule == nullptr && channel->settings->protections.any()) {
-      rule = &SingleAttempt();
-    } else if (rule == nullptr) {
-      if (scope == nullptr) return nullptr;
-      rule = &OnlyWatched();
-      channel.reset();
-    }
-    return NewInterceptor(*info, link_,
-                          {std::move(channel),
-                           std::move(scope),
-                           rule,
-                           {method.begin(), method.end()}})
-        .release();
-  }
-
- private:
-  const std::shared_ptr<RuleSource> source_;
-  const Reach reach_;
-  ChannelLink link_;
-};
 
 ChannelLink::Origin OriginOf(
     const std::string& target,
@@ -87,44 +29,117 @@ ChannelLink::Origin OriginOf(
                           : ConnectionWatcher::Backoff::kOurs};
 }
 
+absl::Status CheckReach() {
+  if (GrpcReach() != Reach::kNone) return absl::OkStatus();
+  return absl::UnimplementedError("the layout of this gRPC is not supported");
+}
+
+void WarnOfUnusedConfig(const LiveOptions& options) {
+  if (Publisher::Of(options).settings()->grpc_config.value_or("{}") == "{}") {
+    return;
+  }
+  LogLine(
+      "the config's load balancing, waitForReady, message limits and unknown "
+      "keys are not applied: only CreateChannel can pass them on to gRPC");
+}
+
 }  // namespace
 }  // namespace internal
 
-std::unique_ptr<internal::Factory> NewInterceptorFactory(
-    const LiveOptions& options) {
-  return std::make_unique<internal::RetryFactory>(
-      options, internal::ChannelLink::Origin());
-}
-
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is public.
-std::unique_ptr<internal::Factory> NewInterceptorFactory(Options options) {
-  return NewInterceptorFactory(LiveOptions(options));
+std::shared_ptr<grpc::Channel> CreateChannel(
+    const std::string& target,
+    const std::shared_ptr<grpc::ChannelCredentials>& credentials,
+    const LiveOptions& options, const grpc::ChannelArguments& arguments,
+    std::vector<std::unique_ptr<internal::Factory>> interceptors) {
+  const auto settings = internal::Publisher::Of(options).settings();
+  grpc::ChannelArguments own = arguments;
+  internal::ChannelSetup setup = internal::ShareConfig(*settings, own);
+  if (settings->protections.holds()) internal::ResolvePromptly(own);
+  interceptors.erase(
+      std::remove(interceptors.begin(), interceptors.end(), nullptr),
+      interceptors.end());
+  interceptors.push_back(internal::NewFactory(
+      options, std::move(setup),
+      internal::OriginOf(target, credentials, own, settings->protections)));
+  return grpc::experimental::CreateCustomChannelWithInterceptors(
+      target, credentials, own, std::move(interceptors));
 }
 
 std::shared_ptr<grpc::Channel> CreateChannel(
     const std::string& target,
     const std::shared_ptr<grpc::ChannelCredentials>& credentials,
     const LiveOptions& options, const grpc::ChannelArguments& arguments) {
-  const auto settings = internal::Publisher::Of(options).settings();
-  grpc::ChannelArguments own =
-      settings->grpc_config
-          ? internal::WithServiceConfig(arguments, *settings->grpc_config)
-          : arguments;
-  if (settings->protections.holds()) internal::ResolvePromptly(own);
-  std::vector<std::unique_ptr<internal::Factory>> factories;
-  factories.push_back(std::make_unique<internal::RetryFactory>(
-      options,
-      internal::OriginOf(target, credentials, own, settings->protections)));
-  return grpc::experimental::CreateCustomChannelWithInterceptors(
-      target, credentials, own, std::move(factories));
+  return CreateChannel(target, credentials, options, arguments, {});
+}
+
+std::unique_ptr<internal::Factory> NewInterceptorFactory(
+    const LiveOptions& options) {
+  return internal::NewFactory(options);
+}
+
+absl::Status Attach(grpc::Channel& channel, const LiveOptions& options) {
+  if (absl::Status reach = internal::CheckReach(); !reach.ok()) return reach;
+  std::unique_ptr<internal::Factory> factory =
+      internal::NewFactoryFor(channel, options);
+  if (factory == nullptr) {
+    return absl::AlreadyExistsError(
+        "the channel has grpc-retry already, and a second would multiply its "
+        "attempts");
+  }
+  internal::WarnOfUnusedConfig(options);
+  internal::FactoriesOf(channel).push_back(std::move(factory));
+  return absl::OkStatus();
+}
+
+absl::Status InstallGlobally(const LiveOptions& options) {
+  if (absl::Status reach = internal::CheckReach(); !reach.ok()) return reach;
+  std::unique_ptr<internal::Factory> factory = internal::NewFactory(options);
+  static auto* const mu = new internal::Mutex;
+  internal::Lock lock(*mu);
+  if (const internal::Factory* const taken = internal::GlobalFactory()) {
+    return absl::AlreadyExistsError(
+        internal::HaveSameClass(*taken, *factory)
+            ? "grpc-retry is installed globally already; to change its "
+              "options, install a LiveOptions"
+            : "gRPC allows one global interceptor factory, and the process has "
+              "another; use Attach or CreateChannel");
+  }
+  internal::WarnOfUnusedConfig(options);
+  // gRPC never destroys it. A leak checker finds it through gRPC's pointer.
+  grpc::experimental::RegisterGlobalClientInterceptorFactory(factory.release());
+  return absl::OkStatus();
+}
+
+// NOLINTBEGIN(performance-unnecessary-value-param): the signatures are public.
+
+std::shared_ptr<grpc::Channel> CreateChannel(
+    const std::string& target,
+    const std::shared_ptr<grpc::ChannelCredentials>& credentials,
+    Options options, const grpc::ChannelArguments& arguments,
+    std::vector<std::unique_ptr<internal::Factory>> interceptors) {
+  return CreateChannel(target, credentials, LiveOptions(options), arguments,
+                       std::move(interceptors));
 }
 
 std::shared_ptr<grpc::Channel> CreateChannel(
     const std::string& target,
     const std::shared_ptr<grpc::ChannelCredentials>& credentials,
-    Options options,  // NOLINT(performance-unnecessary-value-param)
-    const grpc::ChannelArguments& arguments) {
+    Options options, const grpc::ChannelArguments& arguments) {
   return CreateChannel(target, credentials, LiveOptions(options), arguments);
 }
+
+std::unique_ptr<internal::Factory> NewInterceptorFactory(Options options) {
+  return NewInterceptorFactory(LiveOptions(options));
+}
+
+absl::Status Attach(grpc::Channel& channel, Options options) {
+  return Attach(channel, LiveOptions(options));
+}
+
+absl::Status InstallGlobally(Options options) {
+  return InstallGlobally(LiveOptions(options));
+}
+
+// NOLINTEND(performance-unnecessary-value-param)
 
 }  // namespace grpc_retry

@@ -47,7 +47,11 @@ class ChannelLink {
   bool IsOwnAttempt(RpcInfo& info) const;
   // Whether `info` is any attempt of ours whose interceptors are being made.
   static bool IsAttempt(RpcInfo& info);
-  bool IsGlobal() const { return &factory_ == GlobalFactory(); }
+  // Whether the process has a global factory that is someone else's.
+  bool HasForeignGlobal() const {
+    return GlobalFactory() != nullptr &&
+           !HaveSameClass(*GlobalFactory(), factory_);
+  }
 
  private:
   const Factory& factory_;

@@ -7,14 +7,13 @@
 #include <limits>
 #include <utility>
 
-#include "absl/strings/strip.h"
-#include "google/protobuf/descriptor.h"
 #include "grpc/support/alloc.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/support/client_callback.h"
 #include "grpcpp/version_info.h"
 #include "interceptor/src/base/mutex.h"
 #include "interceptor/src/base/text.h"
+#include "interceptor/src/options/method_descriptor.h"
 
 #if GRPC_CPP_VERSION_MAJOR > 1 || GRPC_CPP_VERSION_MINOR > 83
 #pragma message( \
@@ -727,15 +726,7 @@ gi::RpcMethod MethodLike(
     const std::shared_ptr<grpc::ChannelInterface>& channel) {
   const char* const suffix =
       suffix_for_stats ? suffix_for_stats->c_str() : nullptr;
-  std::string full_name(absl::StripPrefix(name, "/"));
-  const size_t slash = full_name.rfind('/');
-  if (slash != std::string::npos) {
-    full_name[slash] = '.';
-    if (google::protobuf::DescriptorPool::generated_pool()->FindMethodByName(
-            full_name) != nullptr) {
-      return {name.c_str(), suffix, type, channel};
-    }
-  }
+  if (IsKnownMethod(name)) return {name.c_str(), suffix, type, channel};
   return {name.c_str(), suffix, type};
 }
 
@@ -816,11 +807,29 @@ void EditChain(Ops& ops, const std::function<void(Interceptors&)>& edit) {
 
 bool IsHijacked(RpcInfo& info) { return Get<ChainHijacked>(info); }
 
-// It compares their pointers to virtual tables, as a user's code may lack RTTI.
+// The address of its virtual table, as a user's code may lack RTTI.
+template <typename Base>
+uintptr_t TableOf(const Base& object) {
+  static_assert(sizeof(Base) == sizeof(uintptr_t));
+  uintptr_t table = 0;
+  std::memcpy(&table, static_cast<const void*>(&object), sizeof table);
+  return table;
+}
+
+uintptr_t ClassOf(const Interceptor& interceptor) {
+  return TableOf(interceptor);
+}
+
 bool HaveSameClass(const Interceptor& one, const Interceptor& other) {
-  static_assert(sizeof(Interceptor) == sizeof(void*));
-  return std::memcmp(static_cast<const void*>(&one),
-                     static_cast<const void*>(&other), sizeof(void*)) == 0;
+  return TableOf(one) == TableOf(other);
+}
+
+bool HaveSameClass(const Factory& one, const Factory& other) {
+  return TableOf(one) == TableOf(other);
+}
+
+std::vector<std::unique_ptr<Factory>>& FactoriesOf(grpc::Channel& channel) {
+  return Get<Factories>(channel);
 }
 
 [[gnu::hot]] const Factory* GlobalFactory() {

@@ -5,6 +5,7 @@
 #define GRPC_RETRY_SRC_BRIDGE_GRPC_INTERNALS_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -303,7 +304,13 @@ Interceptors& InterceptorsOf(RpcInfo& info);
 // places.
 void EditChain(Ops& ops, const std::function<void(Interceptors&)>& edit);
 bool IsHijacked(RpcInfo& info);
+// The same number for all interceptors of one class.
+uintptr_t ClassOf(const Interceptor& interceptor);
 bool HaveSameClass(const Interceptor& one, const Interceptor& other);
+bool HaveSameClass(const Factory& one, const Factory& other);
+
+// Change it only while no call is being made on the channel.
+std::vector<std::unique_ptr<Factory>>& FactoriesOf(grpc::Channel& channel);
 
 // Null if there is none. gRPC puts its interceptor last in every chain.
 const Factory* GlobalFactory();

@@ -1,6 +1,7 @@
 #include "interceptor/src/bridge/retry_interceptor.h"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -11,12 +12,15 @@
 namespace grpc_retry::internal {
 namespace {
 
+// Known once the first interceptor has been made.
+std::atomic<uintptr_t> our_class{0};
+
 // The context owns this, and through it a share of the call.
 class RetryInterceptor final : public Interceptor {
  public:
   [[gnu::hot]] RetryInterceptor(RpcInfo& info, ChannelLink& link,
                                 CallConfig&& config)
-      : precedes_global_(GlobalFactory() != nullptr && !link.IsGlobal() &&
+      : precedes_global_(link.HasForeignGlobal() &&
                          !ChannelLink::IsAttempt(info) && IsFirstOfOurs(info)),
         call_(info, link, std::move(config)) {
     // Two threads may each bring a stream's first batch.
@@ -86,7 +90,14 @@ class RetryInterceptor final : public Interceptor {
 [[gnu::hot]] std::unique_ptr<Interceptor> NewInterceptor(RpcInfo& info,
                                                          ChannelLink& link,
                                                          CallConfig&& config) {
-  return std::make_unique<RetryInterceptor>(info, link, std::move(config));
+  auto made = std::make_unique<RetryInterceptor>(info, link, std::move(config));
+  if (our_class.load(std::memory_order_relaxed) == 0)
+    our_class = ClassOf(*made);
+  return made;
+}
+
+bool IsRetryInterceptor(const Interceptor& interceptor) {
+  return ClassOf(interceptor) == our_class.load(std::memory_order_relaxed);
 }
 
 }  // namespace grpc_retry::internal

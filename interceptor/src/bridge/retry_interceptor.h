@@ -12,6 +12,8 @@ namespace grpc_retry::internal {
 std::unique_ptr<Interceptor> NewInterceptor(RpcInfo& info, ChannelLink& link,
                                             CallConfig&& config);
 
+bool IsRetryInterceptor(const Interceptor& interceptor);
+
 }  // namespace grpc_retry::internal
 
 #endif  // GRPC_RETRY_SRC_BRIDGE_RETRY_INTERCEPTOR_H_

@@ -21,6 +21,7 @@ bool IsGivingUp(StopReason reason, int attempts) {
     case StopReason::kCircuitOpen:
     case StopReason::kTooManyHeld:
     case StopReason::kThrottled:
+    case StopReason::kRetriedByGrpc:
       return true;
     case StopReason::kOutOfTries:
     case StopReason::kOutOfTime:
@@ -382,9 +383,7 @@ Decision Call::Decide(InFlight& ended, const AttemptResult& result) {
     retry_->OnSuccess();
     return Decision::Stop(StopReason::kSucceeded);
   }
-  if (rule().before_retry) {
-    last_failure_ = std::make_unique<grpc::Status>(result.status);
-  }
+  last_failure_ = std::make_unique<grpc::Status>(result.status);
   const Progress progress = TakeProgress(ended);
   return retry_->OnFailure(
       result, Review(ended, progress, RecordFailure(ended, result)),
@@ -393,9 +392,10 @@ Decision Call::Decide(InFlight& ended, const AttemptResult& result) {
 
 RetryState::Circumstances Call::Review(const InFlight& ended, Progress progress,
                                        Gate::Outlook outlook) {
+  const std::optional<StopReason> barrier = Rewind();
   return {ended.fate == InFlight::Fate::kTimedOut,
           progress,
-          Rewind(),
+          barrier ? barrier : retry_->Veto(progress),
           pending_ != nullptr ? std::optional(pending_->due) : std::nullopt,
           ended.permit,
           outlook};

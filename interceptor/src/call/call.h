@@ -130,10 +130,13 @@ class Call final : public Attempt::Listener {
     std::unique_ptr<Gate::Place> place = nullptr;  // In kHeld.
     std::optional<Permit> permit = std::nullopt;
     bool hook_was_asked = false;
+    // Unless it is the first attempt.
+    std::unique_ptr<RetrySwitch::Watch> kill_switch = nullptr;
   };
 
   // The way to an attempt, in call_pending.cc.
   void Plan(AttemptKind kind, Instant due);
+  void WatchKillSwitch();
   void Proceed();
   void WaitUntilDue();
   bool WaitForReader();
@@ -232,7 +235,7 @@ class Call final : public Attempt::Listener {
   Watch parent_watch_;
   absl::Duration time_connecting_;
   int hooks_asked_ = 0;
-  std::unique_ptr<grpc::Status> last_failure_;  // Kept only for a hook.
+  std::unique_ptr<grpc::Status> last_failure_;
 
   std::unique_ptr<ResponseQueue> responses_;  // Made on first use.
   // From kDelivering on, the outcome is in one of these two.

@@ -21,11 +21,31 @@ void Call::Plan(AttemptKind kind, Instant due) {
   pending_ = std::make_unique<PendingAttempt>(PendingAttempt{kind, due});
   state_ = State::kBackoff;
   next_step_.reset();
+  if (retry_->attempts() > 0) WatchKillSwitch();
+}
+
+void Call::WatchKillSwitch() {
+  const auto give_up = [this, attempts = retry_->attempts()] {
+    if (pending_ == nullptr || retry_->attempts() != attempts) return;
+    DropPending();
+    if (AnyMayAnswer()) return Settle();
+    // With no failure, the server had ended a stream with OK.
+    last_failure_ != nullptr
+        ? Conclude(ReplyOf(*last_failure_), StopReason::kRetriesDisabled)
+        : Conclude(ReplyOf(grpc::Status::OK), StopReason::kSucceeded);
+    Settle();
+  };
+  pending_->kill_switch = std::make_unique<RetrySwitch::Watch>(
+      retry_->retry_switch(),
+      [give_up, post = scheduler_.NewPoster()] { post(give_up); });
 }
 
 // Takes the pending attempt as far as it can go: through its delay, the waits
 // for the reader, the budget and the connection, the gate and the hook.
 void Call::Proceed() {
+  // The kill switch has posted an event, which drops the attempt.
+  if (pending_->kill_switch != nullptr && !retry_->retry_switch().is_on())
+    return;
   if (pending_->due > scheduler_.Now()) return WaitUntilDue();
   if (!pending_->permit && (WaitForReader() || WaitForBudget() ||
                             WaitForConnection() || !PassGate())) {

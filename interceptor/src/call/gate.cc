@@ -40,7 +40,7 @@ bool Gate::throttles() const {
 bool Gate::MindsConnection(const Request& request) const {
   if (request.wait_for_ready) return false;
   const bool* const configured =
-      config_.channel->settings->wait_for_ready.Find(config_.method());
+      config_.channel->state->setup.wait_for_ready.Find(config_.method());
   return configured == nullptr || !*configured;
 }
 

@@ -183,6 +183,18 @@ Outcome RetryState::Classify(const AttemptResult& result,
   return retryable ? Outcome::kRetryable : Outcome::kPermanent;
 }
 
+std::optional<StopReason> RetryState::Veto(Progress progress) const {
+  if (config_.channel == nullptr) return std::nullopt;
+  const ChannelSetup& setup = config_.channel->state->setup;
+  if (!setup.retries->is_on()) return StopReason::kRetriesDisabled;
+  // Built-in retry never sends again a stream that has been answered.
+  if (progress == Progress::kNone && setup.grpc_retries &&
+      setup.grpc_retries(config_.method())) {
+    return StopReason::kRetriedByGrpc;
+  }
+  return std::nullopt;
+}
+
 Applicant RetryState::Apply(const Request& request,
                             Scheduler& scheduler) const {
   Applicant call;
@@ -213,7 +225,8 @@ absl::Duration RetryState::HedgeDelay() const {
 bool RetryState::MayHedge(Scheduler& scheduler) {
   const Instant now = scheduler.Now();
   HedgeTuner* const adaptive = tuner();
-  return !gate().throttles() && engine_.MayHedge(now, scheduler.random()) &&
+  return !gate().throttles() && !Veto(Progress::kNone) &&
+         engine_.MayHedge(now, scheduler.random()) &&
          (adaptive == nullptr || adaptive->TrySpend()) && engine_.Pay(now);
 }
 

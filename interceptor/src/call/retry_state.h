@@ -59,6 +59,14 @@ class RetryState {
   void OnSteady(Instant now);
   void ForgiveTime(absl::Duration time) { engine_.ForgiveTime(time); }
 
+  // Not for a call that only a scope is watching, which makes one attempt.
+  RetrySwitch& retry_switch() const {
+    return *config_.channel->state->setup.retries;
+  }
+  // Why no further attempt may start, whatever the rule says. `progress` is the
+  // latest attempt's.
+  std::optional<StopReason> Veto(Progress progress) const;
+
   // What the gate needs to know of the call before its next attempt.
   Applicant Apply(const Request& request, Scheduler& scheduler) const;
   // A wait ends by then, so that an attempt can still fetch the real error.

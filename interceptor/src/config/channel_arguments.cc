@@ -4,29 +4,12 @@
 
 #include "absl/strings/match.h"
 #include "absl/types/span.h"
-#include "interceptor/src/config/json.h"
+#include "interceptor/src/base/text.h"
+#include "interceptor/src/config/entries.h"
+#include "interceptor/src/config/grpc_part.h"
 
 namespace grpc_retry::internal {
 namespace {
-
-// JSON that cannot be read is left for gRPC to complain about.
-std::string WithoutOurParts(const std::string& json) {
-  absl::StatusOr<JsonObject> config = ReadJson(json);
-  if (!config.ok()) return json;
-  auto& fields = *config->mutable_fields();
-  fields.erase("retryThrottling");
-  const auto entries = fields.find("methodConfig");
-  if (entries != fields.end() && entries->second.has_list_value()) {
-    for (JsonValue& entry :
-         *entries->second.mutable_list_value()->mutable_values()) {
-      if (!entry.has_struct_value()) continue;
-      for (const char* ours : {"timeout", "retryPolicy", "hedgingPolicy"}) {
-        entry.mutable_struct_value()->mutable_fields()->erase(ours);
-      }
-    }
-  }
-  return ToJson(*config);
-}
 
 // Until the arguments change.
 absl::Span<grpc_arg> ListOf(const grpc::ChannelArguments& arguments) {
@@ -74,17 +57,52 @@ std::string WithEjectingBalancer(const std::string& service_config) {
   return ToJson(config);
 }
 
+void WarnOfHiddenPolicies(const Settings& own, const Settings& given) {
+  bool hidden = own.budget && given.budget;
+  MergeTables(own.rules, given.rules,
+              [&](const RuleEntry* winner, const RuleEntry* loser) {
+                hidden |= winner != nullptr && loser != nullptr &&
+                          loser->rule != nullptr &&
+                          AllowsRetry(loser->rule->policy);
+                return RuleEntry();
+              });
+  if (!hidden) return;
+  LogLine(
+      "the options override a retry policy or budget of the service config in "
+      "the channel arguments");
+}
+
 }  // namespace
 
-grpc::ChannelArguments WithServiceConfig(
-    const grpc::ChannelArguments& arguments, const std::string& grpc_config) {
+ChannelSetup ShareConfig(const Settings& settings,
+                         grpc::ChannelArguments& arguments) {
   const grpc_arg* const given = Find(arguments, GRPC_ARG_SERVICE_CONFIG);
-  grpc::ChannelArguments result = arguments;
-  Mask(result, GRPC_ARG_SERVICE_CONFIG);
-  result.SetServiceConfigJSON(given != nullptr && given->type == GRPC_ARG_STRING
-                                  ? WithoutOurParts(given->value.string)
-                                  : grpc_config);
-  return result;
+  const bool has_given = given != nullptr && given->type == GRPC_ARG_STRING;
+  std::string json =
+      has_given ? given->value.string : settings.grpc_config.value_or("{}");
+  ChannelSetup setup;
+  if (settings.grpc_config && has_given) {
+    const absl::StatusOr<Options> parsed = ParseConfig(json);
+    if (!parsed.ok()) {
+      LogLine(
+          "the service config in the channel arguments goes to gRPC "
+          "unmerged: " +
+          Quote(parsed.status().message()));
+      return setup;
+    }
+    setup.from_arguments = std::make_shared<Settings>(Settings::Of(*parsed));
+    WarnOfHiddenPolicies(settings, *setup.from_arguments);
+    json = MergeGrpcParts(*settings.grpc_config,
+                          setup.from_arguments->grpc_config.value_or("{}"));
+  }
+  if (settings.grpc_config) {
+    Mask(arguments, GRPC_ARG_SERVICE_CONFIG);
+    arguments.SetServiceConfigJSON(json);
+  }
+  if (absl::StrContains(json, "waitForReady")) {
+    setup.wait_for_ready = NamesWith(json, "waitForReady");
+  }
+  return setup;
 }
 
 bool SetsReconnectBackoff(const grpc::ChannelArguments& arguments) {

@@ -5,13 +5,14 @@
 #include <string>
 
 #include "grpcpp/support/channel_arguments.h"
+#include "interceptor/src/options/channel_rules.h"
 
 namespace grpc_retry::internal {
 
-// `arguments` with `grpc_config` as the service config. One that is in
-// `arguments` already takes its place, less the parts that we enforce.
-grpc::ChannelArguments WithServiceConfig(
-    const grpc::ChannelArguments& arguments, const std::string& grpc_config);
+// If `settings` came from a config, gives `arguments` the part that gRPC
+// enforces. A service config that they have already is divided likewise.
+ChannelSetup ShareConfig(const Settings& settings,
+                         grpc::ChannelArguments& arguments);
 
 // Whether the user has chosen the pauses between connection attempts.
 bool SetsReconnectBackoff(const grpc::ChannelArguments& arguments);

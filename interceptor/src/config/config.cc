@@ -12,12 +12,14 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "grpc_retry/live_options.h"
+#include "grpcpp/support/validate_service_config.h"
 #include "interceptor/src/base/text.h"
 #include "interceptor/src/config/grpc_part.h"
 #include "interceptor/src/config/protections.h"
 #include "interceptor/src/config/rules.h"
+#include "interceptor/src/config/salvage.h"
 #include "interceptor/src/config/schema.h"
-#include "interceptor/src/options/settings.h"
+#include "interceptor/src/options/publisher.h"
 
 namespace grpc_retry {
 namespace internal {
@@ -65,24 +67,112 @@ bool AddName(const v1::MethodConfig::Name& fields, int entry,
   return false;
 }
 
+bool HasUnknownKey(const JsonValue& name) {
+  const auto& members = name.struct_value().fields();
+  return static_cast<size_t>(members.size()) >
+         members.count("service") + members.count("method");
+}
+
 void AddEntry(int index, const Place& place, Config& config) {
   const v1::MethodConfig& entry = config.fields.method_config(index);
   if (entry.name().empty()) {
     (place / "name")
         .Warn("is empty, so the entry matches nothing; [{}] is the default");
   }
-  std::shared_ptr<const Rule> rule;
-  if (std::optional<Rule> read = ReadRule(entry, place)) {
-    rule = std::make_shared<const Rule>(*std::move(read));
-  }
+  const RuleEntry rule = ReadEntry(entry, place);
+  const auto& written =
+      Member(config.EntryJson(index).struct_value(), "name").list_value();
   for (int i = 0; i < entry.name_size(); ++i) {
-    if (!AddName(entry.name(i), index, (place / "name")[i], config)) continue;
-    const ConfiguredName& name = config.names.back();
-    Settings& settings = Settings::Of(config.options);
-    settings.rules.At(name.service, name.method) = rule;
-    settings.wait_for_ready.At(name.service, name.method) =
-        entry.wait_for_ready();
+    const Place here = (place / "name")[i];
+    // Without a misspelt key, the name would match more than was meant.
+    if (HasUnknownKey(written.values(i))) {
+      here.Warn("has an unknown key, so it matches nothing");
+    } else if (AddName(entry.name(i), index, here, config)) {
+      const ConfiguredName& name = config.names.back();
+      Settings::Of(config.options).rules.At(name.service, name.method) = rule;
+    }
   }
+}
+
+// Fills in all but the document, which has passed the schema.
+void ReadFields(const Place& root, Config& config) {
+  if (!ConvertJson(config.document, config.fields)) {
+    return root.Error("does not fit the schema in config.proto");
+  }
+  config.options = ReadPreset(config.fields, root);
+  Settings& settings = Settings::Of(config.options);
+  if (settings.rules.Find("") != nullptr) {
+    settings.rules.At("", "").from_config = true;
+  }
+  for (int i = 0; i < config.fields.method_config_size(); ++i) {
+    AddEntry(i, (root / "methodConfig")[i], config);
+  }
+  if (const std::optional<Budget> budget = ReadBudget(config.fields, root)) {
+    settings.budget = budget;
+  }
+  ReadProtections(config.fields, root, config.options);
+  const v1::ReplayLimits& limits = config.fields.replay_limits();
+  if (limits.has_per_call_bytes()) {
+    settings.replay_bytes_per_call = limits.per_call_bytes();
+  }
+  if (limits.has_per_channel_bytes()) {
+    settings.replay_bytes_per_channel = limits.per_channel_bytes();
+  }
+  if (root.findings().ok())
+    settings.grpc_config = CheckedGrpcPart(config, root);
+}
+
+// Empty if `findings` has errors.
+std::optional<Config> Interpret(JsonObject document, Spelling spelling,
+                                Findings& findings, Dialect& dialect) {
+  Config config;
+  config.document = std::move(document);
+  dialect = ApplySchema(config.document, spelling, findings);
+  if (findings.ok()) ReadFields(Place(findings), config);
+  if (!findings.ok()) return std::nullopt;
+  Settings::Of(config.options).warnings = findings.warnings();
+  return config;
+}
+
+// A file that the first release loaded must still load. That release took keys
+// in another letter case for unknown ones, whatever their values.
+std::optional<Config> ReadWithoutOtherCases(JsonObject document,
+                                            absl::string_view source,
+                                            const Findings& refusal) {
+  Findings findings(source);
+  for (const Findings::Error& error : refusal.errors()) {
+    findings.AddWarning(
+        "only keys in camelCase or snake_case are read, since otherwise " +
+        error.text);
+  }
+  Dialect dialect;
+  return Interpret(std::move(document), Spelling::kCamelOrSnake, findings,
+                   dialect);
+}
+
+// A file that gRPC accepts must load. gRPC does not look at all its fields.
+std::optional<Config> ReadWithoutWrongKeys(JsonObject document,
+                                           absl::string_view source,
+                                           Findings refusal) {
+  if (!grpc::experimental::ValidateServiceConfigJSON(ToJson(document))
+           .empty()) {
+    return std::nullopt;
+  }
+  Findings removals(source);
+  // An object may lack a required key once a wrong one is out.
+  constexpr int kMostRounds = 8;
+  for (int round = 0; round < kMostRounds; ++round) {
+    const auto warnings = RemoveWrongKeys(document, refusal.errors());
+    if (!warnings) break;
+    for (const std::string& warning : *warnings) removals.AddWarning(warning);
+    refusal = removals;
+    Dialect dialect;
+    if (auto config =
+            Interpret(document, Spelling::kAnyCase, refusal, dialect)) {
+      return config;
+    }
+  }
+  return std::nullopt;
 }
 
 absl::StatusOr<Options> OptionsOf(const absl::StatusOr<Config>& config) {
@@ -109,32 +199,16 @@ absl::StatusOr<Config> ReadConfig(absl::string_view json,
     findings.AddError(document.status().message());
     return findings.status();
   }
-  Config config;
-  config.document = *std::move(document);
-  config.fields = ApplySchema(config.document, findings);
-  if (!findings.ok()) return findings.status();
-
-  const Place root(findings);
-  config.options = ReadPreset(config.fields, root);
-  for (int i = 0; i < config.fields.method_config_size(); ++i) {
-    AddEntry(i, (root / "methodConfig")[i], config);
+  Dialect dialect;
+  std::optional<Config> config =
+      Interpret(*std::move(document), Spelling::kAnyCase, findings, dialect);
+  if (!config && dialect.has_other_case) {
+    config = ReadWithoutOtherCases(*ReadJson(json), source, findings);
+  } else if (!config && dialect.is_standard) {
+    config = ReadWithoutWrongKeys(*ReadJson(json), source, findings);
   }
-  Settings& settings = Settings::Of(config.options);
-  if (const std::optional<Budget> budget = ReadBudget(config.fields, root)) {
-    settings.budget = budget;
-  }
-  ReadProtections(config.fields, root, config.options);
-  const v1::ReplayLimits& limits = config.fields.replay_limits();
-  if (limits.has_per_call_bytes()) {
-    settings.replay_bytes_per_call = limits.per_call_bytes();
-  }
-  if (limits.has_per_channel_bytes()) {
-    settings.replay_bytes_per_channel = limits.per_channel_bytes();
-  }
-  if (findings.ok()) settings.grpc_config = CheckedGrpcPart(config, root);
-  if (!findings.ok()) return findings.status();
-  settings.warnings = findings.warnings();
-  return config;
+  if (!config) return findings.status();
+  return *std::move(config);
 }
 
 absl::StatusOr<Config> ReadConfigFile(const std::string& path) {
@@ -176,10 +250,7 @@ absl::StatusOr<Options> LoadConfig(const std::string& path) {
 absl::Status LiveOptions::Reload(const std::string& path) {
   absl::StatusOr<Options> loaded = LoadConfig(path);
   if (!loaded.ok()) return loaded.status();
-  const Options current = Get();
-  internal::Settings::Of(*loaded).observers =
-      internal::Settings::Of(current).observers;
-  Replace(*loaded);
+  publisher_->Reload(internal::Settings::Of(*loaded));
   return absl::OkStatus();
 }
 

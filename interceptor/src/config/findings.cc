@@ -12,7 +12,8 @@
 namespace grpc_retry::internal {
 namespace {
 
-constexpr size_t kErrorsShown = 20;
+constexpr size_t kKept = 1000;
+constexpr size_t kShownInStatus = 20;
 // No longer name is compared, since that takes quadratic time.
 constexpr size_t kLongestName = 300;
 
@@ -37,24 +38,41 @@ size_t EditDistance(absl::string_view a, absl::string_view b) {
 Findings::Findings(absl::string_view source)
     : prefix_(source.empty() ? "" : Escape(source) + ": ") {}
 
-void Findings::AddError(absl::string_view text) {
-  if (++error_count_ <= kErrorsShown) {
-    errors_.push_back(absl::StrCat(prefix_, text));
+void Findings::AddError(absl::string_view text, absl::string_view path) {
+  if (++error_count_ <= kKept) {
+    errors_.push_back({std::string(path), std::string(text)});
   }
 }
 
 void Findings::AddWarning(absl::string_view text) {
-  warnings_.push_back(absl::StrCat(prefix_, text));
+  if (++warning_count_ <= kKept) {
+    warnings_.push_back(absl::StrCat(prefix_, text));
+  }
+}
+
+std::vector<std::string> Findings::warnings() const {
+  std::vector<std::string> lines = warnings_;
+  if (warning_count_ > kKept) {
+    lines.push_back(absl::StrCat(prefix_, "and ", warning_count_ - kKept,
+                                 " more warnings"));
+  }
+  return lines;
 }
 
 absl::Status Findings::status() const {
   if (ok()) return absl::OkStatus();
-  std::string text = absl::StrJoin(errors_, "\n");
-  if (error_count_ > kErrorsShown) {
-    absl::StrAppend(&text, "\n", prefix_, "and ", error_count_ - kErrorsShown,
-                    " more errors");
+  std::vector<std::string> lines;
+  for (size_t i = 0; i < std::min(error_count_, kShownInStatus); ++i) {
+    lines.push_back(prefix_ + errors_[i].text);
   }
-  return absl::InvalidArgumentError(text);
+  if (error_count_ > kShownInStatus) {
+    lines.push_back(absl::StrCat(prefix_, "and ", error_count_ - kShownInStatus,
+                                 " more errors"));
+  }
+  for (size_t i = 0; i < std::min(warning_count_, kShownInStatus); ++i) {
+    lines.push_back(absl::StrCat(kWarningMark, warnings_[i]));
+  }
+  return absl::InvalidArgumentError(absl::StrJoin(lines, "\n"));
 }
 
 Place Place::operator/(absl::string_view key) const {
@@ -73,7 +91,7 @@ Place Place::operator[](int index) const {
 
 void Place::Error(absl::string_view text) const {
   findings_->AddError(
-      absl::StrCat(path_.empty() ? "the config" : path_, " ", text));
+      absl::StrCat(path_.empty() ? "the config" : path_, " ", text), path_);
 }
 
 void Place::Warn(absl::string_view text) const {

@@ -16,20 +16,31 @@ class Findings {
   // Each begins with `source`, unless that is empty.
   explicit Findings(absl::string_view source);
 
-  void AddError(absl::string_view text);
+  struct Error {
+    std::string path;  // Empty for the whole config.
+    std::string text;  // It begins with the path.
+  };
+
+  void AddError(absl::string_view text, absl::string_view path = "");
   void AddWarning(absl::string_view text);
 
-  // INVALID_ARGUMENT with the first errors, one to a line, or OK.
+  bool ok() const { return errors_.empty(); }
+  // The first thousand of each.
+  const std::vector<Error>& errors() const { return errors_; }
+  std::vector<std::string> warnings() const;
+  // OK, or INVALID_ARGUMENT with the first errors and then the first warnings,
+  // one to a line. A warning's line begins with kWarningMark.
   absl::Status status() const;
-  bool ok() const { return error_count_ == 0; }
-  const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
   std::string prefix_;
-  std::vector<std::string> errors_;
+  std::vector<Error> errors_;
   size_t error_count_ = 0;
   std::vector<std::string> warnings_;
+  size_t warning_count_ = 0;
 };
+
+inline constexpr absl::string_view kWarningMark = "warning: ";
 
 // A place in a config, such as methodConfig[2].retryPolicy.
 class Place {

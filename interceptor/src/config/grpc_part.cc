@@ -1,22 +1,28 @@
 #include "interceptor/src/config/grpc_part.h"
 
-#include <algorithm>
+#include <set>
 
+#include "absl/strings/str_join.h"
+#include "google/protobuf/util/message_differencer.h"
 #include "grpcpp/support/validate_service_config.h"
 #include "interceptor/src/base/text.h"
+#include "interceptor/src/config/entries.h"
+#include "interceptor/src/config/keys.h"
 
 namespace grpc_retry::internal {
 namespace {
 
-bool IsOurs(const std::string& key) {
-  const auto* const field =
-      v1::ServiceConfig::descriptor()->FindFieldByCamelcaseName(key);
-  return field != nullptr &&
-         field->number() !=
-             v1::ServiceConfig::kLoadBalancingPolicyFieldNumber &&
-         field->number() !=
-             v1::ServiceConfig::kLoadBalancingConfigFieldNumber &&
-         field->number() != v1::ServiceConfig::kHealthCheckConfigFieldNumber;
+// The keys of `object` that gRPC enforces, and those that we do not know.
+JsonObject PassedOn(const JsonObject& object,
+                    const google::protobuf::Descriptor& type) {
+  JsonObject part;
+  for (const auto& member : object.fields()) {
+    const auto* const field = type.FindFieldByCamelcaseName(member.first);
+    if (field == nullptr || IsPassedOn(*field)) {
+      (*part.mutable_fields())[member.first] = member.second;
+    }
+  }
+  return part;
 }
 
 // Entries keep their names even if nothing else is left, since each still hides
@@ -24,37 +30,39 @@ bool IsOurs(const std::string& key) {
 bool ReduceEntries(const Config& config, google::protobuf::ListValue& reduced) {
   bool needed = false;
   int last_entry = -1;
-  google::protobuf::ListValue* names = nullptr;
+  JsonObject* entry = nullptr;
   for (const ConfiguredName& name : config.names) {
     if (name.entry != last_entry) {
       last_entry = name.entry;
-      JsonValue& entry = *reduced.add_values();
-      entry = config.EntryJson(name.entry);
-      auto& fields = *entry.mutable_struct_value()->mutable_fields();
-      for (const char* ours :
-           {"name", "timeout", "retryPolicy", "hedgingPolicy", "idempotencyKey",
-            "idleTimeout"}) {
-        fields.erase(ours);
-      }
-      needed |= !fields.empty();
-      names = fields["name"].mutable_list_value();
+      entry = reduced.add_values()->mutable_struct_value();
+      *entry = PassedOn(config.EntryJson(name.entry).struct_value(),
+                        *v1::MethodConfig::descriptor());
+      needed |= !entry->fields().empty();
     }
-    auto& parts =
-        *names->add_values()->mutable_struct_value()->mutable_fields();
-    if (!name.service.empty()) parts["service"].set_string_value(name.service);
-    if (!name.method.empty()) parts["method"].set_string_value(name.method);
+    AddNameTo(*entry, name.service, name.method);
   }
   return needed;
+}
+
+// Adds to `replaced` each key whose value changes.
+void Overlay(const JsonObject& top, JsonObject& object,
+             std::set<std::string>& replaced) {
+  for (const auto& member : top.fields()) {
+    if (member.first == "name" || member.first == "methodConfig") continue;
+    if (object.fields().count(member.first) > 0 &&
+        !google::protobuf::util::MessageDifferencer::Equals(
+            Member(object, member.first), member.second)) {
+      replaced.insert(Escape(member.first));
+    }
+    (*object.mutable_fields())[member.first] = member.second;
+  }
 }
 
 }  // namespace
 
 std::string CheckedGrpcPart(const Config& config, const Place& root) {
-  JsonObject part;
+  JsonObject part = PassedOn(config.document, *v1::ServiceConfig::descriptor());
   auto& fields = *part.mutable_fields();
-  for (const auto& field : config.document.fields()) {
-    if (!IsOurs(field.first)) fields[field.first] = field.second;
-  }
   if (!ReduceEntries(config, *fields["methodConfig"].mutable_list_value())) {
     fields.erase("methodConfig");
   }
@@ -64,6 +72,43 @@ std::string CheckedGrpcPart(const Config& config, const Place& root) {
   if (!error.empty())
     root.Error("has a part that gRPC rejects: " + Quote(error));
   return json;
+}
+
+std::string MergeGrpcParts(const std::string& from_options,
+                           const std::string& from_arguments) {
+  const JsonObject below = ReadJson(from_options).value_or(JsonObject());
+  const JsonObject above = ReadJson(from_arguments).value_or(JsonObject());
+  std::set<std::string> replaced;
+  JsonObject merged;
+  Overlay(below, merged, replaced);
+  // gRPC would prefer this key to the other.
+  if (above.fields().count("loadBalancingPolicy") > 0 &&
+      merged.mutable_fields()->erase("loadBalancingConfig") > 0) {
+    replaced.insert("loadBalancingConfig");
+  }
+  Overlay(above, merged, replaced);
+
+  const auto lower = EntriesByName(below);
+  const auto upper = EntriesByName(above);
+  MergeTables(lower, upper, [](auto, auto) {
+    return nullptr;
+  }).ForEach([&](auto service, auto method, auto) {
+    JsonObject& entry = *(*merged.mutable_fields())["methodConfig"]
+                             .mutable_list_value()
+                             ->add_values()
+                             ->mutable_struct_value();
+    for (const auto* layer :
+         {lower.Find(service, method), upper.Find(service, method)}) {
+      if (layer != nullptr) Overlay(**layer, entry, replaced);
+    }
+    AddNameTo(entry, service, method);
+  });
+  if (!replaced.empty()) {
+    LogLine(
+        "the service config in the channel arguments overrides the options' " +
+        absl::StrJoin(replaced, ", "));
+  }
+  return ToJson(merged);
 }
 
 }  // namespace grpc_retry::internal

@@ -13,6 +13,11 @@ namespace grpc_retry::internal {
 // every call on the channel would then fail.
 std::string CheckedGrpcPart(const Config& config, const Place& root);
 
+// Two such parts, merged field by field for each name. Where they differ the
+// arguments' wins, and a line on standard error says so.
+std::string MergeGrpcParts(const std::string& from_options,
+                           const std::string& from_arguments);
+
 }  // namespace grpc_retry::internal
 
 #endif  // GRPC_RETRY_SRC_CONFIG_GRPC_PART_H_

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
@@ -9,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "google/protobuf/util/json_util.h"
 #include "interceptor/src/base/text.h"
@@ -17,6 +19,7 @@ namespace grpc_retry::internal {
 namespace {
 
 constexpr size_t kDeepestConfig = 32;
+constexpr int kMostEmptyItems = 1000;
 
 // Looks for the mistakes that people make, before Protobuf parses the text. Its
 // errors do not name them, and its versions differ in which ones they let pass.
@@ -24,7 +27,8 @@ class Proofreader {
  public:
   explicit Proofreader(absl::string_view text) : text_(text) {}
 
-  absl::Status Read() {
+  // Returns the text to parse.
+  absl::StatusOr<std::string> Read() {
     for (; at_ < text_.size(); at_ += token_.size()) {
       token_ = TokenAt(text_.substr(at_));
       if (absl::ascii_isspace(token_[0])) continue;
@@ -33,9 +37,9 @@ class Proofreader {
         return absl::InvalidArgumentError(
             absl::StrCat("line ", lines + 1, ": ", *mistake));
       }
-      previous_ = token_;
+      before_previous_ = std::exchange(previous_, token_);
     }
-    if (open_.empty()) return absl::OkStatus();
+    if (open_.empty()) return absl::StrCat(kept_, text_.substr(copied_));
     return absl::InvalidArgumentError(
         "the config ends before every { and [ is closed");
   }
@@ -61,17 +65,29 @@ class Proofreader {
       if (previous_ == ",") return "JSON does not allow a trailing comma";
       if (open_.empty()) return "this bracket closes nothing";
       open_.pop_back();
+      if (token_ == "}" && previous_ == "{" && before_previous_ == ",") {
+        CountEmptyItem();
+      }
       return std::nullopt;
     }
     if (token_ == ",") return std::nullopt;
     if (token_ == ":") {
-      if (open_.empty() || open_.back().insert(previous_).second) {
+      if (open_.empty() || open_.back().keys.insert(previous_).second) {
         return std::nullopt;
       }
       return absl::StrCat("the key ", Escape(previous_.substr(0, 100)),
                           " appears twice in one object");
     }
     return CheckValue();
+  }
+
+  // Each {} takes Protobuf a hundred times its size. In no list of a config do
+  // further ones mean more than the first, so they are cut, with their commas.
+  void CountEmptyItem() {
+    if (open_.empty() || ++open_.back().empty_items <= kMostEmptyItems) return;
+    const size_t comma = before_previous_.data() - text_.data();
+    absl::StrAppend(&kept_, text_.substr(copied_, comma - copied_));
+    copied_ = at_ + 1;
   }
 
   std::optional<std::string> CheckValue() {
@@ -108,9 +124,40 @@ class Proofreader {
   size_t at_ = 0;
   absl::string_view token_;
   absl::string_view previous_;
-  // The keys so far of each bracket that is open.
-  std::vector<absl::flat_hash_set<absl::string_view>> open_;
+  absl::string_view before_previous_;
+  struct Bracket {
+    absl::flat_hash_set<absl::string_view> keys;
+    int empty_items = 0;
+  };
+  std::vector<Bracket> open_;
+  std::string kept_;  // Of the text up to `copied_`.
+  size_t copied_ = 0;
 };
+
+// What `text` is, if it is another kind of file that holds service configs.
+std::optional<std::string> NameOtherKind(absl::string_view text) {
+  text = absl::StripLeadingAsciiWhitespace(text);
+  if (absl::StrContains(text.substr(0, text.find('{')), "grpc_config=")) {
+    return R"(this is a DNS record; save only the object under its "serviceConfig")";
+  }
+  if (absl::StartsWith(text, "[")) {
+    return absl::StrCat(
+        "this is a list, but a config is a JSON object; ",
+        absl::StrContains(text, R"("serviceConfig")")
+            ? R"(save only the object under "serviceConfig")"
+            : R"(if it lists entries, write {"methodConfig": [...]})");
+  }
+  for (const absl::string_view line :
+       absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
+    if (line[0] == '#') continue;
+    if (absl::StartsWith(line, "-") ||
+        (absl::ascii_isalpha(line[0]) && absl::StrContains(line, ":"))) {
+      return "this looks like YAML; convert it to JSON";
+    }
+    break;
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -127,16 +174,24 @@ absl::StatusOr<JsonObject> ReadJson(absl::string_view text) {
     return absl::InvalidArgumentError(
         "the config is empty; write {} for one with no rules");
   }
-  if (absl::Status status = Proofreader(text).Read(); !status.ok()) {
-    return status;
+  if (const std::optional<std::string> kind = NameOtherKind(text)) {
+    return absl::InvalidArgumentError(*kind);
   }
+  const absl::StatusOr<std::string> proofread = Proofreader(text).Read();
+  if (!proofread.ok()) return proofread.status();
   JsonObject object;
   const auto status =
-      google::protobuf::util::JsonStringToMessage(std::string(text), &object);
+      google::protobuf::util::JsonStringToMessage(*proofread, &object);
   if (status.ok()) return object;
   return absl::InvalidArgumentError(
       absl::StrCat("the config is not valid JSON in UTF-8: ",
                    Quote(std::string(status.message()))));
+}
+
+const JsonValue& Member(const JsonObject& object, const std::string& key) {
+  const auto found = object.fields().find(key);
+  return found != object.fields().end() ? found->second
+                                        : JsonValue::default_instance();
 }
 
 bool ConvertJson(const JsonObject& object, google::protobuf::Message& message) {

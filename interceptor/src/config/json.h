@@ -20,6 +20,9 @@ inline constexpr size_t kLargestConfig = size_t{4} << 20;
 // the cause and, where it can, the line.
 absl::StatusOr<JsonObject> ReadJson(absl::string_view text);
 
+// A value of no kind if there is no such key.
+const JsonValue& Member(const JsonObject& object, const std::string& key);
+
 // Parses `object` as a message of some schema. Unknown keys are skipped.
 bool ConvertJson(const JsonObject& object, google::protobuf::Message& message);
 

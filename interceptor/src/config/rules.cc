@@ -12,6 +12,7 @@ namespace {
 using ProtoDuration = google::protobuf::Duration;
 
 constexpr int kDefaultAttempts = 5;
+constexpr int kMostSensibleAttempts = 1000;
 
 void Require(bool present, const Place& place) {
   if (!present) place.Error("is required");
@@ -142,6 +143,11 @@ template <typename Fields>
 void ReadCommon(const Fields& fields, const Place& place, Rule& rule) {
   Check(fields.max_attempts() >= 1 || !fields.has_max_attempts(), "1 or more",
         fields.max_attempts(), place / "maxAttempts");
+  if (fields.max_attempts() > kMostSensibleAttempts) {
+    (place / "maxAttempts")
+        .Warn(absl::StrCat("is ", fields.max_attempts(),
+                           ", and is obeyed; built-in retry reads it as 5"));
+  }
   if (fields.has_per_attempt_recv_timeout()) {
     rule.attempt_timeout = Positive(true, fields.per_attempt_recv_timeout(),
                                     place / "perAttemptRecvTimeout");
@@ -203,6 +209,36 @@ Rule ReadHedging(const v1::HedgingPolicy& fields, const Place& place) {
   return rule;
 }
 
+// Empty if the entry has nothing for this library to enforce.
+std::optional<Rule> ReadRule(const v1::MethodConfig& entry,
+                             const Place& place) {
+  const absl::Duration timeout = ToDuration(entry.timeout());
+  if (entry.has_timeout() && timeout == absl::ZeroDuration()) {
+    (place / "timeout").Warn(R"(is "0s", which means no timeout)");
+  }
+  const absl::Duration idle = ToDuration(entry.idle_timeout());
+  if (entry.has_idle_timeout() && idle == absl::ZeroDuration()) {
+    (place / "idleTimeout").Warn(R"(is "0s", which means no timeout)");
+  }
+  if (entry.has_retry_policy() && entry.has_hedging_policy()) {
+    (place / "hedgingPolicy").Error("must not be given beside retryPolicy");
+  }
+  Rule rule(Never());
+  if (entry.has_retry_policy()) {
+    rule = ReadRetries(entry, place / "retryPolicy");
+  } else if (entry.has_hedging_policy()) {
+    rule = ReadHedging(entry.hedging_policy(), place / "hedgingPolicy");
+  } else if (timeout + idle > absl::ZeroDuration() || entry.idempotency_key()) {
+    rule.codes = {};  // Its failures must not drain the budget.
+  } else {
+    return std::nullopt;
+  }
+  if (timeout > absl::ZeroDuration()) rule.timeout = timeout;
+  if (idle > absl::ZeroDuration()) rule.idle_timeout = idle;
+  rule.idempotency_key = entry.idempotency_key();
+  return rule;
+}
+
 }  // namespace
 
 absl::Duration ToDuration(const ProtoDuration& duration) {
@@ -237,33 +273,19 @@ std::optional<int> MostAttempts(const v1::MethodConfig& entry) {
   return kDefaultAttempts;
 }
 
-std::optional<Rule> ReadRule(const v1::MethodConfig& entry,
-                             const Place& place) {
-  const absl::Duration timeout = ToDuration(entry.timeout());
-  if (entry.has_timeout() && timeout == absl::ZeroDuration()) {
-    (place / "timeout").Warn(R"(is "0s", which means no timeout)");
+RuleEntry ReadEntry(const v1::MethodConfig& entry, const Place& place) {
+  RuleEntry read{nullptr, /*from_config=*/true};
+  if (std::optional<Rule> rule = ReadRule(entry, place)) {
+    read.rule = std::make_shared<const Rule>(*std::move(rule));
   }
-  const absl::Duration idle = ToDuration(entry.idle_timeout());
-  if (entry.has_idle_timeout() && idle == absl::ZeroDuration()) {
-    (place / "idleTimeout").Warn(R"(is "0s", which means no timeout)");
+  if (entry.retry_policy().has_adaptive_backoff() ||
+      entry.retry_policy().has_error_count_backoff()) {
+    read.new_policy = std::make_shared<const std::function<Policy()>>([entry] {
+      Findings already_reported("");
+      return ReadRetries(entry, Place(already_reported)).policy;
+    });
   }
-  if (entry.has_retry_policy() && entry.has_hedging_policy()) {
-    place.Error("must not have both retryPolicy and hedgingPolicy");
-  }
-  Rule rule(Never());
-  if (entry.has_retry_policy()) {
-    rule = ReadRetries(entry, place / "retryPolicy");
-  } else if (entry.has_hedging_policy()) {
-    rule = ReadHedging(entry.hedging_policy(), place / "hedgingPolicy");
-  } else if (timeout + idle > absl::ZeroDuration() || entry.idempotency_key()) {
-    rule.codes = {};  // Its failures must not drain the budget.
-  } else {
-    return std::nullopt;
-  }
-  if (timeout > absl::ZeroDuration()) rule.timeout = timeout;
-  if (idle > absl::ZeroDuration()) rule.idle_timeout = idle;
-  rule.idempotency_key = entry.idempotency_key();
-  return rule;
+  return read;
 }
 
 std::optional<Budget> ReadBudget(const v1::ServiceConfig& config,
@@ -278,8 +300,13 @@ std::optional<Budget> ReadBudget(const v1::ServiceConfig& config,
     const double ratio = fields.token_ratio();
     Require(fields.has_max_tokens(), place / "maxTokens");
     Require(fields.has_token_ratio(), place / "tokenRatio");
-    Check((tokens >= 0.001 && tokens <= 1000) || !fields.has_max_tokens(),
-          "from 0.001 to 1000", tokens, place / "maxTokens");
+    Check(tokens >= 0.001 || !fields.has_max_tokens(), "from 0.001 to 1000",
+          tokens, place / "maxTokens");
+    if (tokens > 1000) {
+      (place / "maxTokens")
+          .Warn(absl::StrCat("is ", tokens,
+                             ", and counts as 1000, the most that A6 allows"));
+    }
     Check(ratio >= 0.001 || !fields.has_token_ratio(), "0.001 or more", ratio,
           place / "tokenRatio");
     return Budget::Tokens(tokens, ratio);

@@ -7,14 +7,14 @@
 #include "grpc_retry/budget.h"
 #include "grpc_retry/rule.h"
 #include "interceptor/src/config/findings.h"
+#include "interceptor/src/options/settings.h"
 #include "proto/grpc_retry/v1/config.pb.h"
 
 namespace grpc_retry::internal {
 
 absl::Duration ToDuration(const google::protobuf::Duration& duration);
 
-// Empty if the entry has nothing for this library to enforce.
-std::optional<Rule> ReadRule(const v1::MethodConfig& entry, const Place& place);
+RuleEntry ReadEntry(const v1::MethodConfig& entry, const Place& place);
 
 // The delays of a retry policy, with their jitter, but with no limit.
 Policy ReadDelays(const v1::RetryPolicy& policy, const Place& place);

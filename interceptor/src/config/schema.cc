@@ -4,24 +4,26 @@
 #include <cmath>
 #include <limits>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 #include "google/protobuf/duration.pb.h"
 #include "google/protobuf/util/time_util.h"
+#include "interceptor/src/config/keys.h"
+#include "proto/grpc_retry/v1/config.pb.h"
 
 namespace grpc_retry::internal {
 namespace {
 
 using google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
-
-void TidyObject(JsonObject& object, const Descriptor& type, const Place& place);
 
 void Expect(bool holds, absl::string_view what, const JsonValue& value,
             const Place& place, absl::string_view hint = "") {
@@ -74,8 +76,11 @@ void TidyDuration(JsonValue& value, const Place& place) {
          value, place);
   if (!readable) return;
   Expect(duration >= absl::ZeroDuration(), "0 or more", value, place);
-  Expect(duration <= absl::Hours(24 * 36525), "at most 100 years", value,
-         place);
+  if (duration > absl::Hours(24 * 36525)) {
+    place.Warn(
+        absl::StrCat("is ", DescribeJson(value), ", and counts as 100 years"));
+    return value.set_string_value("3155760000s");
+  }
   // Plain seconds stay as they were written.
   const size_t point = std::min(text.find('.'), text.size());
   if (text.size() > 1 && absl::ascii_isdigit(text[0]) &&
@@ -88,67 +93,10 @@ void TidyDuration(JsonValue& value, const Place& place) {
       absl::ToInt64Nanoseconds(std::max(duration, absl::ZeroDuration())))));
 }
 
-void TidyValue(JsonValue& value, const FieldDescriptor& field,
-               const Place& place) {
-  switch (field.cpp_type()) {
-    case FieldDescriptor::CPPTYPE_STRING:
-      return Expect(value.has_string_value(), "text", value, place);
-    case FieldDescriptor::CPPTYPE_BOOL:
-      return Expect(value.has_bool_value(), "true or false", value, place);
-    case FieldDescriptor::CPPTYPE_ENUM:
-      return TidyCode(value, place);
-    case FieldDescriptor::CPPTYPE_DOUBLE:
-      Expect(std::isfinite(NumberIn(value)), "a number", value, place);
-      return value.set_number_value(NumberIn(value));
-    case FieldDescriptor::CPPTYPE_UINT64:
-      return TidyWholeNumber(value, 0, 1e14, place);
-    case FieldDescriptor::CPPTYPE_MESSAGE:
-      break;
-    default:  // gRPC reads its unsigned sizes as signed.
-      return TidyWholeNumber(value, 0, std::numeric_limits<int>::max(), place);
-  }
-  if (field.message_type() == google::protobuf::Duration::descriptor()) {
-    return TidyDuration(value, place);
-  }
-  Expect(value.has_struct_value(), "an object", value, place);
-  if (value.has_struct_value() &&
-      field.message_type() != JsonObject::descriptor()) {
-    TidyObject(*value.mutable_struct_value(), *field.message_type(), place);
-  }
-}
-
-void TidyField(JsonValue& value, const FieldDescriptor& field,
-               const Place& place) {
-  if (!field.is_repeated()) return TidyValue(value, field, place);
-  Expect(value.has_list_value(), "a list in [ ]", value, place);
-  int index = 0;
-  for (JsonValue& item : *value.mutable_list_value()->mutable_values()) {
-    TidyValue(item, field, place[index++]);
-  }
-}
-
-// The first release took these for unknown keys, and loaded a file whatever
-// their values. So a wrong value is a warning, and is left out.
-bool IsLaterField(const FieldDescriptor& field) {
-  if (field.containing_type() == v1::MethodConfig::descriptor()) {
-    return field.number() >
-           v1::MethodConfig::kMaxResponseMessageBytesFieldNumber;
-  }
-  return field.containing_type() == v1::ServiceConfig::descriptor() &&
-         field.number() > v1::ServiceConfig::kHealthCheckConfigFieldNumber;
-}
-
-bool TidyLaterField(JsonValue& value, const FieldDescriptor& field,
-                    const Place& place) {
-  Findings findings("");
-  TidyField(value, field, place.In(findings));
-  for (const std::string& warning : findings.warnings())
-    place.findings().AddWarning(warning);
-  if (findings.ok()) return true;
-  place.Warn(absl::StrCat(
-      "is ignored: ",
-      absl::StrReplaceAll(findings.status().message(), {{"\n", "; "}})));
-  return false;
+// In lower case, with nothing between the words.
+std::string Fold(absl::string_view key) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower(key),
+                             {{"_", ""}, {"-", ""}});
 }
 
 void WarnOfUnknownKey(const std::string& key, const Descriptor& type,
@@ -161,50 +109,146 @@ void WarnOfUnknownKey(const std::string& key, const Descriptor& type,
   (place / key).Warn("is not a known key" + SuggestNearest(key, known, 3));
 }
 
-void TidyObject(JsonObject& object, const Descriptor& type,
-                const Place& place) {
-  auto& fields = *object.mutable_fields();
-  std::vector<std::string> keys;
-  for (const auto& entry : fields) keys.push_back(entry.first);
-  std::sort(keys.begin(), keys.end());  // The map's own order is random.
+// Walks a document beside the schema.
+class Tidier {
+ public:
+  explicit Tidier(Spelling spelling) : spelling_(spelling) {}
 
-  for (const std::string& key : keys) {
-    const FieldDescriptor* field = type.FindFieldByCamelcaseName(key);
-    if (field == nullptr) field = type.FindFieldByName(key);
-    if (field == nullptr) {
-      WarnOfUnknownKey(key, type, place);
-      continue;
+  const Dialect& dialect() const { return dialect_; }
+
+  void TidyObject(JsonObject& object, const Descriptor& type,
+                  const Place& place) {
+    std::vector<Key> keys;
+    for (const auto& member : object.fields()) {
+      keys.push_back(Identify(member.first, type));
     }
-    JsonValue value = std::move(fields[key]);
-    fields.erase(key);
-    if (value.has_null_value()) continue;
-    const std::string name(field->json_name());
-    if (IsLaterField(*field)) {
-      if (fields.count(name) > 0) {
-        (place / key).Warn("is ignored, since it is also given as " + name);
-      } else if (TidyLaterField(value, *field, place / key)) {
-        fields[name] = std::move(value);
-      }
-      continue;
+    // The map's own order is random.
+    std::sort(keys.begin(), keys.end(), [](const Key& a, const Key& b) {
+      return std::tie(a.style, a.text) < std::tie(b.style, b.text);
+    });
+    for (const Key& key : keys) {
+      key.field != nullptr ? TidyMember(object, key, place / key.text)
+                           : WarnOfUnknownKey(key.text, type, place);
     }
-    if (fields.count(name) > 0) {
-      (place / key).Error("is given twice, once as " + name);
-    }
-    TidyField(value, *field, place / key);
-    fields[name] = std::move(value);
   }
-}
+
+ private:
+  struct Key {
+    enum class Style { kExact, kSnake, kOther };  // The first wins.
+    std::string text;
+    const FieldDescriptor* field;  // Null if it is unknown.
+    Style style;
+  };
+
+  Key Identify(const std::string& text, const Descriptor& type) const {
+    if (const auto* field = type.FindFieldByCamelcaseName(text)) {
+      return {text, field, Key::Style::kExact};
+    }
+    if (const auto* field = type.FindFieldByName(text)) {
+      return {text, field, Key::Style::kSnake};
+    }
+    const std::string folded = Fold(text);
+    for (int i = 0; i < type.field_count(); ++i) {
+      if (spelling_ == Spelling::kAnyCase &&
+          Fold(type.field(i)->name()) == folded) {
+        return {text, type.field(i), Key::Style::kOther};
+      }
+    }
+    return {text, nullptr, Key::Style::kOther};
+  }
+
+  void TidyMember(JsonObject& object, const Key& key, const Place& place) {
+    auto& members = *object.mutable_fields();
+    JsonValue value = std::move(members[key.text]);
+    members.erase(key.text);
+    if (value.has_null_value()) return;
+    const std::string name(key.field->json_name());
+    if (members.count(name) > 0) {
+      return place.Warn("is ignored, since it is also given as " + name);
+    }
+    dialect_.has_other_case |= key.style == Key::Style::kOther;
+    dialect_.is_standard &=
+        key.style == Key::Style::kExact && IsStandard(*key.field);
+    if (!IsLenient(*key.field)) {
+      TidyField(value, *key.field, place);
+    } else if (!TidyLenientField(value, *key.field, place)) {
+      return;
+    }
+    members[name] = std::move(value);
+  }
+
+  bool TidyLenientField(JsonValue& value, const FieldDescriptor& field,
+                        const Place& place) {
+    Findings findings("");
+    TidyField(value, field, place.In(findings));
+    for (const std::string& warning : findings.warnings()) {
+      place.findings().AddWarning(warning);
+    }
+    if (findings.ok()) return true;
+    place.Warn("is ignored: " + absl::StrJoin(findings.errors(), "; ",
+                                              [](std::string* out,
+                                                 const Findings::Error& error) {
+                                                *out += error.text;
+                                              }));
+    return false;
+  }
+
+  void TidyField(JsonValue& value, const FieldDescriptor& field,
+                 const Place& place) {
+    if (!field.is_repeated()) return TidyValue(value, field, place);
+    Expect(value.has_list_value(), "a list in [ ]", value, place);
+    int index = 0;
+    for (JsonValue& item : *value.mutable_list_value()->mutable_values()) {
+      TidyValue(item, field, place[index++]);
+    }
+  }
+
+  void TidyValue(JsonValue& value, const FieldDescriptor& field,
+                 const Place& place) {
+    constexpr double kLargestInt = std::numeric_limits<int>::max();
+    switch (field.cpp_type()) {
+      case FieldDescriptor::CPPTYPE_STRING:
+        return Expect(value.has_string_value(), "text", value, place);
+      case FieldDescriptor::CPPTYPE_BOOL:
+        return Expect(value.has_bool_value(), "true or false", value, place);
+      case FieldDescriptor::CPPTYPE_ENUM:
+        return TidyCode(value, place);
+      case FieldDescriptor::CPPTYPE_DOUBLE:
+        Expect(std::isfinite(NumberIn(value)), "a number", value, place);
+        return value.set_number_value(NumberIn(value));
+      case FieldDescriptor::CPPTYPE_UINT64:
+        return TidyWholeNumber(value, 0, 1e14, place);
+      case FieldDescriptor::CPPTYPE_UINT32:
+        // gRPC reads a message's size as signed, and none can be larger.
+        if (NumberIn(value) > kLargestInt) value.set_number_value(kLargestInt);
+        [[fallthrough]];
+      default:
+        return TidyWholeNumber(value, 0, kLargestInt, place);
+      case FieldDescriptor::CPPTYPE_MESSAGE:
+        break;
+    }
+    if (field.message_type() == google::protobuf::Duration::descriptor()) {
+      return TidyDuration(value, place);
+    }
+    Expect(value.has_struct_value(), "an object", value, place);
+    if (value.has_struct_value() &&
+        field.message_type() != JsonObject::descriptor()) {
+      TidyObject(*value.mutable_struct_value(), *field.message_type(), place);
+    }
+  }
+
+  const Spelling spelling_;
+  Dialect dialect_;
+};
 
 }  // namespace
 
-v1::ServiceConfig ApplySchema(JsonObject& document, Findings& findings) {
-  const Place root(findings);
-  TidyObject(document, *v1::ServiceConfig::descriptor(), root);
-  v1::ServiceConfig config;
-  if (findings.ok() && !ConvertJson(document, config)) {
-    root.Error("does not fit the schema in config.proto");
-  }
-  return config;
+Dialect ApplySchema(JsonObject& document, Spelling spelling,
+                    Findings& findings) {
+  Tidier tidier(spelling);
+  tidier.TidyObject(document, *v1::ServiceConfig::descriptor(),
+                    Place(findings));
+  return tidier.dialect();
 }
 
 }  // namespace grpc_retry::internal

@@ -3,14 +3,24 @@
 
 #include "interceptor/src/config/findings.h"
 #include "interceptor/src/config/json.h"
-#include "proto/grpc_retry/v1/config.pb.h"
 
 namespace grpc_retry::internal {
 
-// Reads `document` as config.proto has it. First it rewrites the document to
-// one spelling: camelCase keys, upper-case codes, durations in seconds, and no
-// nulls. A value of the wrong type is an error, and an unknown key a warning.
-v1::ServiceConfig ApplySchema(JsonObject& document, Findings& findings);
+// Which spellings of a key are read. The first release read two.
+enum class Spelling { kAnyCase, kCamelOrSnake };
+
+// What a config's keys show of who it was written for.
+struct Dialect {
+  bool has_other_case = false;  // Such as "MaxAttempts".
+  // Built-in retry reads every key of it that we do.
+  bool is_standard = true;
+};
+
+// Checks `document` against config.proto, and rewrites it to one spelling:
+// camelCase keys, upper-case codes, durations in seconds, and no nulls. A value
+// of the wrong type is an error, and an unknown key a warning.
+Dialect ApplySchema(JsonObject& document, Spelling spelling,
+                    Findings& findings);
 
 }  // namespace grpc_retry::internal
 

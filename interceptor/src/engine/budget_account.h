@@ -18,6 +18,8 @@ class BudgetAccount {
   // `previous`, the channel's account before a reload, if there is one.
   static std::shared_ptr<BudgetAccount> Open(const Budget& budget,
                                              const BudgetAccount* previous);
+  // The account that `budget` and its copies hold, which plain loops use.
+  static BudgetAccount& Of(const Budget& budget) { return *budget.account_; }
 
   virtual ~BudgetAccount() = default;
 

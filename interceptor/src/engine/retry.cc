@@ -1,6 +1,7 @@
 // The loops of retry.h, around the engine.
 #include "grpc_retry/retry.h"
 
+#include <algorithm>
 #include <ostream>
 #include <sstream>
 
@@ -8,7 +9,7 @@
 #include "absl/strings/cord.h"
 #include "absl/time/clock.h"
 #include "interceptor/src/base/text.h"
-#include "interceptor/src/engine/engine.h"
+#include "interceptor/src/engine/loop.h"
 #include "interceptor/src/policy/arithmetic.h"
 
 namespace grpc_retry {
@@ -17,23 +18,32 @@ namespace internal {
 // A loop's options, on monotonic time. The deadline is converted once.
 class Timeline {
  public:
-  explicit Timeline(const WaitOptions& options)
+  explicit Timeline(const WaitOptions& options,
+                    absl::Duration timeout = absl::InfiniteDuration())
       : options_(options),
-        deadline_(IsReal() ? Now() + (options.deadline - absl::Now())
-                           : Instant(options.deadline - absl::UnixEpoch())) {}
+        deadline_(std::min(IsReal()
+                               ? Now() + (options.deadline - absl::Now())
+                               : Instant(options.deadline - absl::UnixEpoch()),
+                           Now() + timeout)) {}
 
-  Engine StartEngine(const Policy& policy) const {
-    return {policy, Now(), {deadline_}};
+  Engine StartEngine(const Policy& policy,
+                     BudgetAccount* account = nullptr) const {
+    constexpr absl::Duration kLongestServerDelay = absl::Minutes(5);
+    return {policy, Now(), {deadline_, kLongestServerDelay, account}};
   }
 
-  Decision Decide(Engine& engine, const absl::Status& error,
-                  Outcome outcome) const {
-    FailedAttempt failed{error, outcome, {}, std::nullopt};
+  Decision Decide(Engine& engine, const absl::Status& error, Outcome outcome,
+                  const ServerHint& hint = {}) const {
+    FailedAttempt failed{error, outcome, hint, std::nullopt};
     if (options_.cancellation.cancelled()) {
       failed.barrier = StopReason::kCancelled;
     }
-    return engine.Decide(failed, Now(),
-                         options_.random ? *options_.random : ThreadRandom());
+    const Instant now = Now();
+    const Decision decision = engine.Decide(
+        failed, now, options_.random ? *options_.random : ThreadRandom());
+    return decision.stop_reason() || engine.Pay(now)
+               ? decision
+               : Decision::Stop(StopReason::kOutOfBudget);
   }
 
   std::optional<StopReason> ReasonNotToBegin() const {
@@ -69,10 +79,12 @@ using internal::Timeline;
 
 constexpr absl::string_view kPermanentMark = "grpc_retry.v1/Permanent";
 
-bool IsRetryable(const absl::Status& error, const RetryOptions& options) {
+bool IsRetryable(const absl::Status& error, const RetryOptions& options,
+                 const internal::Diagnosis& diagnosis) {
   if (options.retry_if) return options.retry_if(error);
-  return options.codes.empty() ||
-         absl::c_linear_search(options.codes, error.code());
+  return options.codes.empty()
+             ? diagnosis.retryable_by_default
+             : absl::c_linear_search(options.codes, error.code());
 }
 
 class PolicyRetrier final : public Retrier {
@@ -110,7 +122,17 @@ absl::Status Permanent(absl::Status status) {
 
 RetryReport internal::RunLoop(const Policy& policy, const RetryOptions& options,
                               Retrier::Function function) {
-  const Timeline timeline(options);
+  return RunLoop(policy, options, function, [] { return Diagnosis(); });
+}
+
+RetryReport internal::RunLoop(const Policy& policy, const RetryOptions& options,
+                              Retrier::Function function,
+                              absl::FunctionRef<Diagnosis()> diagnose) {
+  const Timeline timeline(options, options.timeout);
+  const absl::Time deadline =
+      options.timeout == absl::InfiniteDuration()
+          ? options.deadline
+          : std::min(options.deadline, options.clock->Now() + options.timeout);
   if (const std::optional<StopReason> reason = timeline.ReasonNotToBegin()) {
     return {reason == StopReason::kCancelled
                 ? absl::CancelledError("cancelled before the first attempt")
@@ -118,19 +140,21 @@ RetryReport internal::RunLoop(const Policy& policy, const RetryOptions& options,
                       "the deadline passed before the first attempt"),
             0, *reason};
   }
-  Engine engine = timeline.StartEngine(policy);
+  Engine engine = timeline.StartEngine(
+      policy, options.budget ? &BudgetAccount::Of(*options.budget) : nullptr);
   for (int attempt = 1;; SaturatingIncrement(attempt)) {
     engine.CountAttempt();
-    absl::Status status =
-        function({attempt, options.deadline, options.cancellation});
+    absl::Status status = function({attempt, deadline, options.cancellation});
     if (status.ok()) {
       engine.RecordSuccess();
       return {status, attempt, StopReason::kSucceeded};
     }
-    const bool retryable =
-        !status.ErasePayload(kPermanentMark) && IsRetryable(status, options);
+    const Diagnosis diagnosis = diagnose();
+    const bool retryable = !status.ErasePayload(kPermanentMark) &&
+                           IsRetryable(status, options, diagnosis);
     const Decision decision = timeline.Decide(
-        engine, status, retryable ? Outcome::kRetryable : Outcome::kPermanent);
+        engine, status, retryable ? Outcome::kRetryable : Outcome::kPermanent,
+        diagnosis.hint);
     if (!decision.stop_reason() && options.on_retry) {
       options.on_retry({status, decision.delay(), attempt});
     }

@@ -15,8 +15,10 @@ cc_library(
     ],
     deps = [
         "//interceptor:headers",
+        "//interceptor/src/base",
         "//interceptor/src/engine",
         "//interceptor/src/policy",
         "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_protobuf//:protobuf",
     ],
 )

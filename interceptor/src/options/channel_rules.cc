@@ -24,7 +24,9 @@ class Seat {
 
 ChannelRules Succeed(const ChannelRules& previous,
                      std::shared_ptr<const Settings> settings) {
-  ChannelRules next{std::move(settings), nullptr, previous.state};
+  ChannelRules next{ForChannel(std::move(settings),
+                               previous.state->setup.from_arguments.get()),
+                    nullptr, previous.state};
   if (next.settings->budget) {
     next.account =
         BudgetAccount::Open(*next.settings->budget, previous.account.get());
@@ -50,9 +52,11 @@ HedgeTuner& ChannelState::TunerFor(absl::string_view method) {
   return *health_;
 }
 
-RuleSource::RuleSource(std::shared_ptr<const Settings> settings) {
-  Publish(Succeed({nullptr, nullptr, std::make_shared<ChannelState>()},
-                  std::move(settings)));
+RuleSource::RuleSource(std::shared_ptr<const Settings> settings,
+                       ChannelSetup setup) {
+  Publish(Succeed(
+      {nullptr, nullptr, std::make_shared<ChannelState>(std::move(setup))},
+      std::move(settings)));
 }
 
 [[gnu::hot]] std::shared_ptr<const ChannelRules> RuleSource::Current() const {

@@ -5,24 +5,42 @@
 #include <array>
 #include <atomic>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "interceptor/src/base/mutex.h"
 #include "interceptor/src/base/per_method.h"
 #include "interceptor/src/engine/budget_account.h"
 #include "interceptor/src/engine/channel_health.h"
 #include "interceptor/src/engine/hedge_tuner.h"
+#include "interceptor/src/options/retry_switch.h"
 #include "interceptor/src/options/settings.h"
 
 namespace grpc_retry::internal {
 
+// What is fixed when a channel is made.
+struct ChannelSetup {
+  // As for ForChannel.
+  std::shared_ptr<const Settings> from_arguments;
+  // As gRPC's service config has it.
+  NameTable<bool> wait_for_ready;
+  // For a channel that someone else made: whether gRPC's built-in retry has
+  // already sent a failed attempt of that method again.
+  std::function<bool(absl::string_view method)> grpc_retries;
+  std::shared_ptr<RetrySwitch> retries = std::make_shared<RetrySwitch>();
+};
+
 // What the calls of a channel share, across reloads. Thread-safe.
 class ChannelState {
  public:
+  explicit ChannelState(ChannelSetup setup) : setup(std::move(setup)) {}
+
   HedgeTuner& TunerFor(absl::string_view method);
   ChannelHealth& health();
 
+  const ChannelSetup setup;
   std::atomic<size_t> replay_bytes{0};
   std::atomic<bool> warned_of_unhedged_call{false};
 
@@ -49,7 +67,8 @@ class RuleSource {
  public:
   static constexpr size_t kCopies = 16;
 
-  explicit RuleSource(std::shared_ptr<const Settings> settings);
+  explicit RuleSource(std::shared_ptr<const Settings> settings,
+                      ChannelSetup setup = {});
 
   std::shared_ptr<const ChannelRules> Current() const;
   // For one thread at a time.

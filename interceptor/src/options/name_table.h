@@ -39,10 +39,41 @@ class NameTable {
     return channel_ ? &*channel_ : nullptr;
   }
 
+  const T* Find(absl::string_view service, absl::string_view method) const {
+    return Find(absl::StrCat("/", service, "/", method));
+  }
+
+  // Calls `visit(service, method, value)` for each name, in no order.
+  template <typename Visit>
+  void ForEach(Visit visit) const {
+    if (channel_) visit(absl::string_view(), absl::string_view(), *channel_);
+    for (const auto& [name, value] : values_) {
+      const absl::string_view whole = name;
+      const size_t slash = whole.rfind('/');
+      visit(whole.substr(0, slash), whole.substr(slash + 1), value);
+    }
+  }
+
  private:
   absl::flat_hash_map<std::string, T> values_;
   std::optional<T> channel_;
 };
+
+// A value for each name of either table: `merge` of the two that apply to it.
+// One of those may be null.
+template <typename T, typename Merge>
+NameTable<T> MergeTables(const NameTable<T>& one, const NameTable<T>& other,
+                         Merge merge) {
+  NameTable<T> merged;
+  for (const NameTable<T>* table : {&one, &other}) {
+    table->ForEach(
+        [&](absl::string_view service, absl::string_view method, const T&) {
+          merged.At(service, method) =
+              merge(one.Find(service, method), other.Find(service, method));
+        });
+  }
+  return merged;
+}
 
 }  // namespace grpc_retry::internal
 

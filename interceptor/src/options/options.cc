@@ -41,8 +41,20 @@ Options& Options::SetServiceRule(absl::string_view service, Rule rule) {
 
 Options& Options::SetMethodRule(absl::string_view service,
                                 absl::string_view method, Rule rule) {
-  settings_->rules.At(service, method) =
-      std::make_shared<const Rule>(internal::Normalize(std::move(rule)));
+  settings_->rules.At(service, method) = {
+      std::make_shared<const Rule>(internal::Normalize(std::move(rule)))};
+  return *this;
+}
+
+std::optional<Rule> Options::FindRule(absl::string_view service,
+                                      absl::string_view method) const {
+  const internal::RuleEntry* entry = settings_->rules.Find(service, method);
+  if (entry == nullptr || entry->rule == nullptr) return std::nullopt;
+  return *entry->rule;
+}
+
+Options& Options::SetUseIdempotencyLevel(bool use) {
+  settings_->use_idempotency_level = use;
   return *this;
 }
 

@@ -1,11 +1,39 @@
 #include "interceptor/src/options/publisher.h"
 
 #include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "interceptor/src/base/text.h"
 
 namespace grpc_retry {
 namespace internal {
+namespace {
 
-std::shared_ptr<RuleSource> Publisher::Subscribe() {
+std::atomic<uint64_t> publishers_made{0};
+
+std::vector<std::string> WarningsOfLoss(const NameTable<RuleEntry>& rules) {
+  std::vector<std::string> warnings;
+  rules.ForEach([&](auto service, auto method, const RuleEntry& entry) {
+    if (entry.from_config) return;
+    warnings.push_back(absl::StrCat(
+        "the reload dropped the rule that code had set for ",
+        service.empty() ? "the channel"
+                        : Quote(absl::StrCat(service, "/", method)),
+        "; LiveOptions::Amend would keep it"));
+  });
+  std::sort(warnings.begin(), warnings.end());
+  return warnings;
+}
+
+}  // namespace
+
+Publisher::Publisher()
+    : id_(++publishers_made), version_(std::make_shared<Version>()) {}
+
+std::shared_ptr<RuleSource> Publisher::Subscribe(ChannelSetup setup) {
+  setup.retries = retries_;
   Lock lock(mu_);
   // Sweeping only when the list has doubled keeps n subscriptions linear.
   if (channels_.size() >= next_sweep_) {
@@ -15,24 +43,69 @@ std::shared_ptr<RuleSource> Publisher::Subscribe() {
         channels_.end());
     next_sweep_ = 2 * channels_.size();
   }
-  auto source = std::make_shared<RuleSource>(settings_);
+  auto source = std::make_shared<RuleSource>(
+      std::shared_ptr<const Settings>(version_, &version_->settings),
+      std::move(setup));
   channels_.push_back(source);
   return source;
 }
 
 void Publisher::Publish(const Settings& settings) {
-  // Ends up with the old settings, whose user code must die outside the lock.
-  auto swapped = std::make_shared<const Settings>(settings);
-  Lock lock(mu_);
-  settings_.swap(swapped);
-  for (const std::weak_ptr<RuleSource>& channel : channels_) {
-    if (const auto source = channel.lock()) source->Replace(settings_);
+  Update([&](Version& version) { Install(settings, version); });
+}
+
+void Publisher::Reload(const Settings& settings) {
+  std::vector<std::string> losses;
+  Update([&](Version& version) {
+    losses = WarningsOfLoss(Unamended(version.settings.rules, id_));
+    Settings next = settings;
+    next.observers = version.settings.observers;
+    next.warnings.insert(next.warnings.end(), losses.begin(), losses.end());
+    Install(next, version);
+  });
+  for (const std::string& loss : losses) LogLine(loss);
+}
+
+void Publisher::Amend(const Amendment& amendment) {
+  Update([&](Version& version) {
+    amendment.ApplyTo(version.settings.rules, id_);
+    version.amendments.push_back(amendment);
+  });
+}
+
+void Publisher::Install(const Settings& settings, Version& version) const {
+  version.settings = settings;
+  version.settings.rules = Unamended(settings.rules, id_);
+  for (const Amendment& amendment : version.amendments) {
+    amendment.ApplyTo(version.settings.rules, id_);
+  }
+}
+
+void Publisher::Update(absl::FunctionRef<void(Version&)> change) {
+  for (;;) {
+    // These outlive the lock, as the user's code may die with them.
+    std::shared_ptr<const Version> old;
+    {
+      Lock lock(mu_);
+      old = version_;
+    }
+    const auto next = std::make_shared<Version>(*old);
+    change(*next);
+    Lock lock(mu_);
+    if (version_ != old) continue;
+    version_ = next;
+    for (const std::weak_ptr<RuleSource>& channel : channels_) {
+      if (const auto source = channel.lock()) {
+        source->Replace({next, &next->settings});
+      }
+    }
+    return;
   }
 }
 
 std::shared_ptr<const Settings> Publisher::settings() {
   Lock lock(mu_);
-  return settings_;
+  return {version_, &version_->settings};
 }
 
 }  // namespace internal
@@ -50,6 +123,18 @@ Options LiveOptions::Get() const {
 
 void LiveOptions::Replace(const Options& options) {
   publisher_->Publish(internal::Settings::Of(options));
+}
+
+void LiveOptions::Amend(absl::string_view service, absl::string_view method,
+                        std::function<void(Rule&)> edit) {
+  if (!edit) return;
+  publisher_->Amend(
+      {std::string(service), std::string(method),
+       std::make_shared<const std::function<void(Rule&)>>(std::move(edit))});
+}
+
+void LiveOptions::SetRetriesEnabled(bool enabled) {
+  enabled ? publisher_->retries().TurnOn() : publisher_->retries().TurnOff();
 }
 
 }  // namespace grpc_retry

@@ -4,8 +4,10 @@
 #include <memory>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "grpc_retry/live_options.h"
 #include "interceptor/src/base/mutex.h"
+#include "interceptor/src/options/amendment.h"
 #include "interceptor/src/options/channel_rules.h"
 
 namespace grpc_retry::internal {
@@ -16,14 +18,33 @@ class Publisher {
  public:
   static Publisher& Of(const LiveOptions& live) { return *live.publisher_; }
 
-  // The rules of a new channel, which follow every later Publish.
-  std::shared_ptr<RuleSource> Subscribe();
+  Publisher();
+
+  // The rules of a new channel, which follow every later change.
+  std::shared_ptr<RuleSource> Subscribe(ChannelSetup setup = {});
   void Publish(const Settings& settings);
+  // Publishes a config's settings, with the observers that are in force.
+  void Reload(const Settings& settings);
+  void Amend(const Amendment& amendment);
+
   std::shared_ptr<const Settings> settings();
+  RetrySwitch& retries() const { return *retries_; }
 
  private:
+  struct Version {
+    Settings settings;  // With the amendments made.
+    std::vector<Amendment> amendments;
+  };
+
+  // Replaces the version with what `change` makes of a copy. The user's code
+  // runs in there, under no lock, and again if another change got in first.
+  void Update(absl::FunctionRef<void(Version&)> change);
+  void Install(const Settings& settings, Version& version) const;
+
+  const uint64_t id_;
+  const std::shared_ptr<RetrySwitch> retries_ = std::make_shared<RetrySwitch>();
   Mutex mu_;
-  std::shared_ptr<const Settings> settings_ ABSL_GUARDED_BY(mu_);
+  std::shared_ptr<const Version> version_ ABSL_GUARDED_BY(mu_);
   std::vector<std::weak_ptr<RuleSource>> channels_ ABSL_GUARDED_BY(mu_);
   size_t next_sweep_ ABSL_GUARDED_BY(mu_) = 0;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "interceptor/src/options/settings.h"
+#include "interceptor/src/policy/arithmetic.h"
 
 namespace grpc_retry {
 namespace {
@@ -35,24 +36,43 @@ bool Codes::ContainsWithDelay(grpc::StatusCode code) const {
   return ((always_ | with_delay_) & Bit(code)) != 0;
 }
 
-// The limit of a policy that Hedged made, and 0 for any other policy.
-struct internal::HedgedTries {
-  static int& Of(Policy& policy) { return policy.hedged_tries_; }
+struct internal::PolicyParts {
+  // The limit of a policy that Hedged made, and 0 for any other policy.
+  static int& HedgedTries(Policy& policy) { return policy.hedged_tries_; }
+  static const Policy::Interface* Implementation(const Policy& policy) {
+    return policy.implementation_.get();
+  }
 };
 
 Rule Hedged(const Hedging& hedging) {
   Rule rule(MaxTries(hedging.max_attempts));
-  internal::HedgedTries::Of(rule.policy) = std::max(hedging.max_attempts, 1);
+  internal::PolicyParts::HedgedTries(rule.policy) =
+      std::max(hedging.max_attempts, 1);
   rule.hedging = hedging;
   return rule;
 }
 
 Rule internal::Normalize(Rule rule) {
-  const int tries = HedgedTries::Of(rule.policy);
+  const int tries = PolicyParts::HedgedTries(rule.policy);
   if (tries > 0 && rule.hedging && rule.hedging->max_attempts > tries) {
     rule.policy = Hedged(*rule.hedging).policy;
   }
   if (rule.resume && !*rule.resume) rule.resume.reset();
+  return rule;
+}
+
+bool internal::AllowsRetry(const Policy& policy) {
+  const absl::Status status = absl::UnavailableError("");
+  return !policy.Decide({1, 0, {}, {}, status, ThreadRandom()}).stop_reason();
+}
+
+bool internal::IsSamePolicy(const Policy& one, const Policy& other) {
+  return PolicyParts::Implementation(one) == PolicyParts::Implementation(other);
+}
+
+Rule internal::SingleAttempt() {
+  Rule rule(Never());
+  rule.codes = {};
   return rule;
 }
 

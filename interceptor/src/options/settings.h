@@ -2,6 +2,8 @@
 #define GRPC_RETRY_SRC_OPTIONS_SETTINGS_H_
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,6 +18,32 @@ namespace grpc_retry::internal {
 // Settles what the fields of a user's rule imply for each other.
 Rule Normalize(Rule rule);
 
+// Whether the policy would follow a first failure with another attempt.
+bool AllowsRetry(const Policy& policy);
+// Whether one is a copy of the other.
+bool IsSamePolicy(const Policy& one, const Policy& other);
+// One attempt, whose failure does not drain the budget.
+Rule SingleAttempt();
+
+// What the options have for one name.
+struct RuleEntry {
+  // Null for a config's entry with nothing for us to enforce. It still hides
+  // the less specific rules.
+  std::shared_ptr<const Rule> rule;
+  bool from_config = false;
+  // For a config's policy that has state: makes one channel's own.
+  std::shared_ptr<const std::function<Policy()>> new_policy = nullptr;
+
+  // The id of the Publisher that has amended it, if any, and what it was
+  // before. That is null if the amendment added the name.
+  uint64_t amended_by = 0;
+  std::shared_ptr<const RuleEntry> unamended = nullptr;
+
+  // In a channel's own settings, under `use_idempotency_level`: the rule for a
+  // method that declares none.
+  std::shared_ptr<const Rule> at_most_once = nullptr;
+};
+
 // What an Options holds.
 struct Settings {
   static Settings& Of(Options& options) { return *options.settings_; }
@@ -24,16 +52,12 @@ struct Settings {
   }
 
   // Null if calls to `path` are to be left alone.
-  const Rule* FindRule(absl::string_view path) const {
-    const std::shared_ptr<const Rule>* rule = rules.Find(path);
-    return rule == nullptr ? nullptr : rule->get();
-  }
+  const Rule* FindRule(absl::string_view path) const;
 
-  // A null rule is a config entry with nothing for us to enforce. It still
-  // hides the less specific rules.
-  NameTable<std::shared_ptr<const Rule>> rules;
+  NameTable<RuleEntry> rules;
   std::optional<Budget> budget;
   bool retry_transport_failures = false;
+  bool use_idempotency_level = false;
   Protections protections;
   std::vector<std::shared_ptr<Observer>> observers;
   size_t replay_bytes_per_call = size_t{4} << 20;
@@ -42,8 +66,13 @@ struct Settings {
   // If parsed from a config: its warnings, and the JSON to pass on to gRPC.
   std::vector<std::string> warnings;
   std::optional<std::string> grpc_config;
-  NameTable<bool> wait_for_ready;  // As that JSON has it.
 };
+
+// The settings of one channel. `from_arguments`, if not null, is the service
+// config in its arguments: its timeouts apply too, and its policies and budget
+// where `settings` has no entry and no budget.
+std::shared_ptr<const Settings> ForChannel(
+    std::shared_ptr<const Settings> settings, const Settings* from_arguments);
 
 }  // namespace grpc_retry::internal
 

@@ -38,6 +38,10 @@ absl::string_view StopReasonName(StopReason reason) {
       return "too_many_held";
     case StopReason::kThrottled:
       return "throttled";
+    case StopReason::kRetriesDisabled:
+      return "retries_disabled";
+    case StopReason::kRetriedByGrpc:
+      return "retried_by_grpc";
   }
   return "unknown";
 }

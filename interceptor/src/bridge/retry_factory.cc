@@ -1,0 +1,168 @@
+#include "interceptor/src/bridge/retry_factory.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "interceptor/src/bridge/per_channel.h"
+#include "interceptor/src/bridge/retry_interceptor.h"
+#include "interceptor/src/config/built_in_retry.h"
+#include "interceptor/src/options/publisher.h"
+
+namespace grpc_retry::internal {
+namespace {
+
+// For a call that has no rule, but has the channel's protections.
+const Rule& OnlyProtected() {
+  static const Rule* const rule = new Rule(SingleAttempt());
+  return *rule;
+}
+
+// For a call that has no rule, and that only a scope is watching.
+const Rule& OnlyWatched() {
+  static const Rule* const rule = new Rule(Never());
+  return *rule;
+}
+
+// gRPC lets no global factory decline a call.
+class Bystander final : public Interceptor {
+  void Intercept(Ops* ops) override { ops->Proceed(); }
+};
+
+// One channel's rules, and what its calls share.
+class RetryingChannel {
+ public:
+  RetryingChannel(const Factory& factory, const LiveOptions& options,
+                  ChannelSetup setup, ChannelLink::Origin origin)
+      : source_(Publisher::Of(options).Subscribe(std::move(setup))),
+        reach_(GrpcReach()),
+        link_(factory, std::move(origin)) {}
+
+  const ChannelLink& link() const { return link_; }
+
+  // Null if the call is to be left alone.
+  [[gnu::hot]] Interceptor* Intercept(RpcInfo& info) {
+    if (reach_ == Reach::kNone) return nullptr;
+    const absl::string_view method = info.method();
+    std::shared_ptr<const ChannelRules> channel = source_->Current();
+    std::shared_ptr<ScopeState> scope = TakeScope(*info.client_context());
+    if (scope != nullptr && !scope->Claim()) scope.reset();
+    const Rule* rule = scope != nullptr && scope->rule()
+                           ? &*scope->rule()
+                           : channel->settings->FindRule(method);
+    if (rule == nullptr && channel->settings->protections.any()) {
+      rule = &OnlyProtected();
+    } else if (rule == nullptr) {
+      if (scope == nullptr) return nullptr;
+      rule = &OnlyWatched();
+      channel.reset();
+    }
+    return NewInterceptor(info, link_,
+                          {std::move(channel),
+                           std::move(scope),
+                           rule,
+                           {method.begin(), method.end()}})
+        .release();
+  }
+
+ private:
+  const std::shared_ptr<RuleSource> source_;
+  const Reach reach_;
+  ChannelLink link_;
+};
+
+ChannelSetup SetupOfForeign(grpc::Channel& channel) {
+  ChannelSetup setup;
+  setup.grpc_retries = NewBuiltInRetryTest(channel.weak_from_this());
+  return setup;
+}
+
+bool HasOwnInterceptor(RpcInfo& info) {
+  static const Bystander* const bystander = new Bystander;
+  return absl::c_any_of(
+      InterceptorsOf(info), [](const std::unique_ptr<Interceptor>& each) {
+        return IsRetryInterceptor(*each) || HaveSameClass(*each, *bystander);
+      });
+}
+
+class RetryFactory final : public Factory {
+ public:
+  RetryFactory(const LiveOptions& options, ChannelSetup setup,
+               ChannelLink::Origin origin)
+      : options_(options),
+        is_guest_(setup.grpc_retries != nullptr),
+        own_(*this, options, std::move(setup), std::move(origin)) {}
+
+  bool HasPeerOn(grpc::Channel& channel) const {
+    return absl::c_any_of(FactoriesOf(channel), [&](const auto& each) {
+      return HaveSameClass(*each, *this);
+    });
+  }
+
+  [[gnu::hot]] Interceptor* CreateClientInterceptor(RpcInfo* info) override {
+    const Factory* const global = GlobalFactory();
+    if (global == this) return AsGlobal(*info);
+    if (own_.link().IsOwnAttempt(*info)) {
+      // Those that come before this one have seen the call already.
+      InterceptorsOf(*info).clear();
+      return nullptr;
+    }
+    // A user's factory may wrap another of ours, where Attach cannot see it.
+    if (is_guest_ &&
+        (ChannelLink::IsAttempt(*info) || HasOwnInterceptor(*info))) {
+      return nullptr;
+    }
+    Interceptor* const made = own_.Intercept(*info);
+    // The bystander tells our global factory that the channel has its own.
+    const bool global_is_ours =
+        global != nullptr && HaveSameClass(*global, *this);
+    return made == nullptr && global_is_ours ? new Bystander : made;
+  }
+
+ private:
+  Interceptor* AsGlobal(RpcInfo& info) {
+    grpc::Channel& channel = ChannelOf(info);
+    RetryingChannel* const foreign =
+        HasOwnInterceptor(info) ? nullptr : foreign_.Find(channel, [&] {
+          return HasPeerOn(channel)
+                     ? nullptr
+                     : std::make_unique<RetryingChannel>(
+                           *this, options_, SetupOfForeign(channel),
+                           ChannelLink::Origin());
+        });
+    if (Interceptor* const made =
+            foreign != nullptr ? foreign->Intercept(info) : nullptr) {
+      return made;
+    }
+    // gRPC appends the result to the chain, so giving it the chain's last
+    // interceptor leaves the call as it was.
+    Interceptors& chain = InterceptorsOf(info);
+    if (chain.empty()) return new Bystander;
+    Interceptor* const last = chain.back().release();
+    chain.pop_back();
+    return last;
+  }
+
+  const LiveOptions options_;
+  const bool is_guest_;  // On a channel that someone else made.
+  RetryingChannel own_;
+  PerChannel<RetryingChannel> foreign_;
+};
+
+}  // namespace
+
+std::unique_ptr<Factory> NewFactory(const LiveOptions& options,
+                                    ChannelSetup setup,
+                                    ChannelLink::Origin origin) {
+  return std::make_unique<RetryFactory>(options, std::move(setup),
+                                        std::move(origin));
+}
+
+std::unique_ptr<Factory> NewFactoryFor(grpc::Channel& channel,
+                                       const LiveOptions& options) {
+  auto factory = std::make_unique<RetryFactory>(
+      options, SetupOfForeign(channel), ChannelLink::Origin());
+  if (factory->HasPeerOn(channel)) return nullptr;
+  return factory;
+}
+
+}  // namespace grpc_retry::internal

@@ -1,0 +1,29 @@
+// Retry, for a function that returns a grpc::Status.
+#include "interceptor/src/call/messages.h"
+#include "interceptor/src/call/server_hint.h"
+#include "interceptor/src/engine/loop.h"
+
+namespace grpc_retry::internal {
+
+RetryReport RunGrpcLoop(const Policy& policy, const RetryOptions& options,
+                        absl::FunctionRef<void(const AttemptContext&)> function,
+                        grpc::Status& status) {
+  RetryReport report = RunLoop(
+      policy, options,
+      [&](const AttemptContext& context) {
+        function(context);
+        return ToAbsl(status);
+      },
+      [&] {
+        const ServerHint hint = ReadServerHint(status, {});
+        const Codes codes = Codes::Default();
+        return Diagnosis{hint.has_delay()
+                             ? codes.ContainsWithDelay(status.error_code())
+                             : codes.Contains(status.error_code()),
+                         hint};
+      });
+  if (report.attempts == 0) status = ToGrpc(report.status);
+  return report;
+}
+
+}  // namespace grpc_retry::internal

@@ -1,0 +1,19 @@
+// What the program's own .proto files say of a method, named as
+// "/pkg.Store/Get".
+#ifndef GRPC_RETRY_SRC_OPTIONS_METHOD_DESCRIPTOR_H_
+#define GRPC_RETRY_SRC_OPTIONS_METHOD_DESCRIPTOR_H_
+
+#include "absl/strings/string_view.h"
+
+namespace grpc_retry::internal {
+
+// Whether the method's descriptor is compiled into the program.
+bool IsKnownMethod(absl::string_view path);
+
+// Whether it has an `idempotency_level`. A name that has been asked about
+// before takes no lock.
+bool DeclaresIdempotency(absl::string_view path);
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_OPTIONS_METHOD_DESCRIPTOR_H_

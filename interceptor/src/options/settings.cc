@@ -1,0 +1,80 @@
+#include "interceptor/src/options/settings.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "interceptor/src/options/method_descriptor.h"
+
+namespace grpc_retry::internal {
+namespace {
+
+template <typename Edit>
+std::shared_ptr<const Rule> Edited(Rule rule, Edit edit) {
+  edit(rule);
+  return std::make_shared<const Rule>(std::move(rule));
+}
+
+RuleEntry WithArguments(const RuleEntry* own, const RuleEntry* given) {
+  if (own == nullptr) return *given;
+  RuleEntry merged = *own;
+  if (given == nullptr || given->rule == nullptr ||
+      given->rule->timeout == absl::InfiniteDuration()) {
+    return merged;
+  }
+  merged.rule = Edited(
+      own->rule != nullptr ? *own->rule : SingleAttempt(), [&](Rule& rule) {
+        rule.timeout = std::min(rule.timeout, given->rule->timeout);
+      });
+  return merged;
+}
+
+bool HasState(const Settings& settings) {
+  bool found = false;
+  settings.rules.ForEach([&](auto, auto, const RuleEntry& entry) {
+    found |= entry.new_policy != nullptr;
+  });
+  return found;
+}
+
+}  // namespace
+
+[[gnu::hot]] const Rule* Settings::FindRule(absl::string_view path) const {
+  const RuleEntry* const entry = rules.Find(path);
+  if (entry == nullptr) return nullptr;
+  return entry->at_most_once != nullptr && !DeclaresIdempotency(path)
+             ? entry->at_most_once.get()
+             : entry->rule.get();
+}
+
+std::shared_ptr<const Settings> ForChannel(
+    std::shared_ptr<const Settings> settings, const Settings* from_arguments) {
+  if (from_arguments == nullptr && !settings->use_idempotency_level &&
+      !HasState(*settings)) {
+    return settings;
+  }
+  auto own = std::make_shared<Settings>(*settings);
+  if (from_arguments != nullptr && !own->budget) {
+    own->budget = from_arguments->budget;
+  }
+  const NameTable<RuleEntry> merged =
+      from_arguments != nullptr
+          ? MergeTables(settings->rules, from_arguments->rules, WithArguments)
+          : settings->rules;
+  // The names of one config entry share one policy.
+  absl::flat_hash_map<const std::function<Policy()>*, Policy> policies;
+  merged.ForEach([&](auto service, auto method, RuleEntry entry) {
+    if (const auto* const make = entry.new_policy.get()) {
+      if (!policies.contains(make)) policies.emplace(make, (*make)());
+      entry.rule = Edited(*entry.rule,
+                          [&](Rule& rule) { rule.policy = policies.at(make); });
+    }
+    if (own->use_idempotency_level && entry.rule != nullptr) {
+      entry.at_most_once =
+          Edited(*entry.rule, [](Rule& rule) { rule.at_most_once = true; });
+    }
+    own->rules.At(service, method) = std::move(entry);
+  });
+  return own;
+}
+
+}  // namespace grpc_retry::internal

@@ -1,0 +1,131 @@
+// Rules that code and a config file both have a hand in.
+#include "tests/config/common.h"
+
+namespace grpc_retry::test {
+namespace {
+
+const std::string kFourTries = WithPolicy(
+    R"("maxAttempts": 4, "constantBackoff": "0s",
+       "retryableStatusCodes": ["UNAVAILABLE"])");
+
+int AttemptsOfACall(const Server& server, const ChannelPtr& channel,
+                    Kind kind) {
+  const int before = server.attempts();
+  grpc::ClientContext context;
+  RunStream(kind, Api::kBlocking, channel, context, {"a"});
+  return server.attempts() - before;
+}
+
+TEST(Amend, SurvivesReloadAndReplaceOnAChannelInUse) {
+  const TemporaryFolder folder;
+  Server server({Fail()});
+  LiveOptions live(Parsed(kFourTries));
+  const ChannelPtr channel =
+      CreateChannel(server.address(), grpc::InsecureChannelCredentials(), live);
+  live.Amend("echo.Echo", "Upload", [](Rule& rule) { rule.policy = Never(); });
+  EXPECT_EQ(AttemptsOfACall(server, channel, Kind::kUpload), 1);
+
+  ASSERT_TRUE(live.Reload(folder.Write("a.json", kFourTries)).ok());
+  EXPECT_THAT(live.Get().warnings(), IsEmpty());
+  EXPECT_EQ(AttemptsOfACall(server, channel, Kind::kUpload), 1);
+  EXPECT_EQ(AttemptsOfACall(server, channel, Kind::kDownload), 4);
+
+  live.Replace(MaxTries(2));
+  EXPECT_EQ(AttemptsOfACall(server, channel, Kind::kUpload), 1);
+  EXPECT_EQ(AttemptsOfACall(server, channel, Kind::kDownload), 2);
+}
+
+TEST(Amend, ReachesEveryMethodOfAServiceAndNoOther) {
+  LiveOptions live(
+      Options(MaxTries(2)).SetMethodRule("a.B", "Own", MaxTries(7)));
+  live.Amend("a.B", "", [](Rule& rule) { rule.at_most_once = true; });
+  const Options options = live.Get();
+  EXPECT_TRUE(options.FindRule("a.B", "Own").value().at_most_once);
+  EXPECT_TRUE(options.FindRule("a.B", "Other").value().at_most_once);
+  EXPECT_FALSE(options.FindRule("a.C", "Own").value().at_most_once);
+  EXPECT_EQ(AttemptsUnder(RuleIn(options, "/a.B/Own")), 7u);
+  EXPECT_EQ(AttemptsUnder(RuleIn(options, "/a.B/Other")), 2u);
+}
+
+TEST(Amend, StartsFromOneAttemptWhereThereIsNoRule) {
+  LiveOptions live((Options()));
+  EXPECT_FALSE(live.Get().FindRule("a.B", "C").has_value());
+  live.Amend("a.B", "C", [](Rule& rule) { rule.timeout = Seconds(1); });
+  live.Amend("a.B", "D", [](Rule& rule) { rule.policy = MaxTries(3); });
+  const Options options = live.Get();
+  EXPECT_EQ(RuleIn(options)->timeout, Seconds(1));
+  EXPECT_EQ(AttemptsUnder(RuleIn(options)), 1u);
+  EXPECT_TRUE(RuleIn(options, "/a.B/D")->codes.Contains(grpc::UNAVAILABLE));
+}
+
+TEST(Amend, IsMadeOnceWhenTheOptionsInForceArePutBack) {
+  Rule rule(MaxTries(2));
+  rule.timeout = Seconds(1);
+  LiveOptions live(rule);
+  for (const char* service : {"", "a.B"}) {
+    live.Amend(service, "", [](Rule& rule) { rule.timeout *= 2; });
+  }
+  live.Replace(live.Get());
+  EXPECT_EQ(live.Get().FindRule("a.B", "C").value().timeout, Seconds(4));
+  EXPECT_EQ(live.Get().FindRule("", "").value().timeout, Seconds(2));
+  EXPECT_EQ(LiveOptions(live.Get()).Get().FindRule("a.B", "").value().timeout,
+            Seconds(4));
+}
+
+TEST(Amend, LosesNothingToAnotherThread) {
+  LiveOptions live(MaxTries(2));
+  const auto amend = [&] {
+    for (int i = 0; i < 50; ++i) {
+      live.Amend("a.B", "C",
+                 [](Rule& rule) { rule.wait_for_connection += Seconds(1); });
+      live.Replace(MaxTries(3));
+    }
+  };
+  auto other = InBackground(amend);
+  amend();
+  other.get();
+  EXPECT_EQ(live.Get().FindRule("a.B", "C").value().wait_for_connection,
+            Seconds(100));
+}
+
+TEST(Reload, WarnsOfEachRuleFromCodeThatItDrops) {
+  const TemporaryFolder folder;
+  LiveOptions live(Parsed(R"({"preset": "recommended"})")
+                       .SetMethodRule("a.B", "Write", Never()));
+  ASSERT_TRUE(live.Reload(folder.Write("a.json", kFourTries)).ok());
+  const Options options = live.Get();
+  EXPECT_THAT(options.warnings(),
+              ElementsAre(HasSubstr(R"(code had set for "a.B/Write")")));
+}
+
+TEST(IdempotencyLevel, DecidesWhichMethodsAreSentAgain) {
+  Server server({Fail()});
+  for (const Options& options :
+       {Options(MaxTries(4)).SetUseIdempotencyLevel(true),
+        Parsed(R"({"useIdempotencyLevel": true, )" + kFourTries.substr(1))}) {
+    const ChannelPtr channel = server.Connect(options);
+    EXPECT_EQ(AttemptsOfACall(server, channel, Kind::kDownload), 4);
+    EXPECT_EQ(AttemptsOfACall(server, channel, Kind::kUpload), 1);
+    EXPECT_EQ(RecordOfCall(channel).summary.value().stop_reason,
+              StopReason::kAtMostOnce);
+  }
+}
+
+TEST(IdempotencyLevel, DecidesWhichMethodsAreHedged) {
+  Server server({Stall()});
+  Rule rule = Hedged({2, absl::ZeroDuration(), {}});
+  rule.timeout = Milliseconds(50);
+  const ChannelPtr channel =
+      server.Connect(Options(rule).SetUseIdempotencyLevel(true));
+  EXPECT_EQ(RecordOfCall(channel).summary.value().hedges, 0);
+
+  Server slow({Stall(), Answer()});
+  rule.timeout = absl::InfiniteDuration();
+  EXPECT_EQ(AttemptsOfACall(
+                slow, slow.Connect(Options(rule).SetUseIdempotencyLevel(true)),
+                Kind::kDownload),
+            2);
+}
+
+}  // namespace
+}  // namespace grpc_retry::test
