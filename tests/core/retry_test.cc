@@ -166,6 +166,21 @@ TEST(Engine, DeadlineThatIsReportedJustEarlyIsNotRetried) {
   EXPECT_EQ(reason_at(999), StopReason::kDeadline);
 }
 
+// A hedge can run out of tries while the stream beside it goes on.
+TEST(Engine, BackoffDoesNotGrowWithAFailureThatWasNotRetried) {
+  const Policy policy = MaxTries(Backoff(Seconds(1), Hours(1), 2), 2);
+  internal::Engine engine(policy, {}, {});
+  SeededRandom random(1);
+  const absl::Status down = absl::UnavailableError("");
+  internal::FailedAttempt failed{down, Outcome::kRetryable, {}, {}};
+  engine.SkipTo(1);
+  engine.CountAttempt();
+  EXPECT_EQ(engine.Decide(failed, {}, random).stop_reason(),
+            StopReason::kOutOfTries);
+  failed.progress = internal::Progress::kHeartbeat;
+  EXPECT_EQ(engine.Decide(failed, {}, random).delay(), Seconds(1));
+}
+
 TEST(Wait, CancelWakesIt) {
   const WaitOptions options;
   std::thread canceller([&] { options.cancellation.Cancel(); });

@@ -46,7 +46,7 @@ Decision Engine::Decide(const FailedAttempt& failed, Instant now,
   const absl::Duration servers = DelayFor(hint, random);
   if (ServerChooses(hint)) {
     decision = decision.WithDelay(servers);
-  } else {
+  } else if (!decision.stop_reason()) {
     SaturatingIncrement(step_);
     previous_delay_ = decision.delay();
     decision = decision.WithDelay(std::max(decision.delay(), servers));
