@@ -188,14 +188,13 @@ def outage() -> None:
     report(
         results,
         {
-            # Each call outside the outage made one attempt.
-            "attempts a call in it": lambda run: attempts_a_call(run)
-            and f"{(run.facts['attempts'] - 8000) / 60000:.3f}",
+            "failed attempts for each call in it": lambda run: attempts_a_call(run)
+            and f"{(run.facts['attempts'] - sum(c.ok for c in run.calls)) / 60000:.4f}",
             "p50 after the hold, ms": lambda run: late(run, 50),
             "p99.9, ms": lambda run: late(run, 99.9),
             "first success after ready, s": first_success,
-            "successes in the next 5 s, %": lambda run: round(
-                percent_ok(between(run, run.facts["ready"], run.facts["ready"] + 5)), 1
+            "successes 4 to 5 s after ready, %": lambda run: round(
+                percent_ok(between(run, run.facts["ready"] + 4, run.facts["ready"] + 5)), 1
             ),
         },
     )
