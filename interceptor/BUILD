@@ -41,6 +41,7 @@ cc_library(
         "resume_bidi",
         "rule",
         "server",
+        "snapshot",
     ]],
     strip_include_prefix = "include",
     deps = [
@@ -56,6 +57,7 @@ cc_library(
 ) for path in [
     "opentelemetry",
     "testkit",
+    "testkit/fake_time",
     "testkit/mock_retrier",
     "testkit/scripted_server",
 ]]

@@ -51,6 +51,7 @@ TEST(Amend, StartsFromOneAttemptWhereThereIsNoRule) {
   LiveOptions live((Options()));
   EXPECT_FALSE(live.Get().FindRule("a.B", "C").has_value());
   live.Amend("a.B", "C", [](Rule& rule) { rule.timeout = Seconds(1); });
+  live.Amend("a.B", "D", [](Rule& rule) { rule.timeout = Seconds(1); });
   live.Amend("a.B", "D", [](Rule& rule) { rule.policy = MaxTries(3); });
   const Options options = live.Get();
   EXPECT_EQ(RuleIn(options)->timeout, Seconds(1));
@@ -109,6 +110,15 @@ TEST(IdempotencyLevel, DecidesWhichMethodsAreSentAgain) {
     EXPECT_EQ(RecordOfCall(channel).summary.value().stop_reason,
               StopReason::kAtMostOnce);
   }
+}
+
+TEST(IdempotencyLevel, FromCodeSurvivesAReload) {
+  const TemporaryFolder folder;
+  Server server({Fail()});
+  LiveOptions live(Parsed(kFourTries).SetUseIdempotencyLevel(true));
+  ASSERT_TRUE(live.Reload(folder.Write("a.json", kFourTries)).ok());
+  EXPECT_EQ(AttemptsOfACall(server, server.Connect(live.Get()), Kind::kUpload),
+            1);
 }
 
 TEST(IdempotencyLevel, DecidesWhichMethodsAreHedged) {

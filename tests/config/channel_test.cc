@@ -169,6 +169,13 @@ TEST(Merged, TakesTheArgumentsPolicyWhereTheFileHasNoEntry) {
   EXPECT_EQ(server.attempts(), 4);
 }
 
+TEST(Merged, NeverLeavesGrpcThePolicyOfAConfigThatWeRefuse) {
+  Server server({Fail()});
+  CallUnary(server.Connect(Parsed(Retrying(3)),
+                           WithBuiltIn(Retrying(4, R"("retryBudget": 1,)"))));
+  EXPECT_EQ(server.attempts(), 3);
+}
+
 TEST(AdaptiveBackoff, OfOneConfigIsEachChannelsOwn) {
   const Options options = Parsed(WithPolicy(
       R"("maxAttempts": 4, "retryableStatusCodes": ["UNAVAILABLE"],

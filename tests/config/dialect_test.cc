@@ -108,6 +108,12 @@ TEST(Names, WithAnUnknownKeyMatchNothing) {
   EXPECT_THAT(options.warnings(), Contains(HasSubstr("matches nothing")));
 }
 
+TEST(Names, ThatAreWholeKeepMatchingBesideAnUnknownKey) {
+  const Options options = Parsed(R"({"preset": "recommended", "methodConfig": [
+      {"name": [{"service": "a.B", "method": "C", "comment": "never retry"}]}]})");
+  EXPECT_EQ(RuleIn(options), nullptr);
+}
+
 TEST(Values, BeyondOurRangesCountAsTheNearest) {
   EXPECT_THAT(
       Parsed(WithEntry(R"("maxResponseMessageBytes": 4294967295)")).warnings(),
@@ -129,6 +135,13 @@ TEST(Values, ThatGrpcIgnoresAreLeftOutAloneWithAWarning) {
   EXPECT_THAT(options.warnings(),
               ElementsAre(HasSubstr("perAttemptRecvTimeout is ignored"),
                           HasSubstr("hedgingPolicy is ignored")));
+}
+
+TEST(Values, WrongHedgingDelayTakesItsWholePolicyOut) {
+  EXPECT_EQ(
+      RuleIn(Parsed(WithEntry(
+          R"("hedgingPolicy": {"maxAttempts": 3, "hedgingDelay": 500})"))),
+      nullptr);
 }
 
 TEST(Values, ThatGrpcAcceptsAllLoad) {

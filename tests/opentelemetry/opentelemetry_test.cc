@@ -15,25 +15,21 @@ namespace {
 namespace sdk = opentelemetry::sdk::metrics;
 using opentelemetry::nostd::get;
 using opentelemetry::nostd::visit;
-using testing::Pair;
 
 class Reader final : public sdk::MetricReader {
  public:
-  // The count and sum of each histogram, by its name, unit and labels.
-  std::map<std::string, std::pair<uint64_t, double>> Histograms() {
-    std::map<std::string, std::pair<uint64_t, double>> all;
+  // Each point's value or sum, by its instrument's name and its labels.
+  std::map<std::string, double> Points() {
+    std::map<std::string, double> all;
     Collect([&](sdk::ResourceMetrics& metrics) {
       for (const auto& metric : metrics.scope_metric_data_.at(0).metric_data_) {
         for (const auto& point : metric.point_data_attr_) {
-          std::string key =
-              absl::StrCat(metric.instrument_descriptor.name_, " ",
-                           metric.instrument_descriptor.unit_);
+          std::string key = metric.instrument_descriptor.name_;
           for (const auto& [name, value] : point.attributes) {
             absl::StrAppend(&key, " ", name, "=", get<std::string>(value));
           }
-          const auto& data = get<sdk::HistogramPointData>(point.point_data);
-          all[key] = {data.count_,
-                      visit([](auto sum) { return 1.0 * sum; }, data.sum_)};
+          all[key] = visit([](auto value) { return 1.0 * value; },
+                           ValueOf(point.point_data));
         }
       }
       return true;
@@ -42,6 +38,15 @@ class Reader final : public sdk::MetricReader {
   }
 
  private:
+  static sdk::ValueType ValueOf(const sdk::PointType& point) {
+    using opentelemetry::nostd::get_if;
+    if (const auto* sum = get_if<sdk::SumPointData>(&point)) return sum->value_;
+    if (const auto* last = get_if<sdk::LastValuePointData>(&point)) {
+      return last->value_;
+    }
+    return get<sdk::HistogramPointData>(point).sum_;
+  }
+
   sdk::AggregationTemporality GetAggregationTemporality(
       sdk::InstrumentType /*type*/) const noexcept override {
     return sdk::AggregationTemporality::kCumulative;
@@ -54,7 +59,7 @@ class Reader final : public sdk::MetricReader {
   }
 };
 
-TEST(OpenTelemetry, RecordsRetriesHedgesAndDelayButNoZeroCounts) {
+TEST(OpenTelemetry, RecordsRetriesHedgesAndDelay) {
   sdk::MeterProvider provider;
   const auto reader = std::make_shared<Reader>();
   provider.AddMetricReader(reader);
@@ -70,12 +75,40 @@ TEST(OpenTelemetry, RecordsRetriesHedgesAndDelayButNoZeroCounts) {
       Options(Hedged({2, Milliseconds(1), {}})).AddObserver(observer)));
 
   const std::string labels = " grpc.method=echo.Echo/Unary grpc.target=store";
+  const auto points = reader->Points();
+  EXPECT_EQ(points.at("grpc.client.call.hedges" + labels), 1);
+  EXPECT_EQ(points.at("grpc.client.call.retries" + labels), 2);
+  EXPECT_GE(points.at("grpc.client.call.retry_delay" + labels), 0.02);
+  EXPECT_EQ(points.at("grpc_retry.hedges_won" + labels), 1);
+}
+
+TEST(OpenTelemetry, RecordsReasonsAndGaugesUnderGrpcsOwnLabels) {
+  sdk::MeterProvider provider;
+  const auto reader = std::make_shared<Reader>();
+  provider.AddMetricReader(reader);
+  const auto observer = NewOpenTelemetryObserver(provider);
+  Server server({Fail()});
+  const ChannelPtr channel = server.Connect(Options(MaxTries(2))
+                                                .SetBudget(Budget::Tokens(8, 1))
+                                                .AddObserver(observer));
+  CallUnary(channel);
+  observer->OnCallEnd("/made.Up/Name", {});
+
+  const std::string target = " grpc.target=dns:///" + server.address();
+  const std::string method = " grpc.method=echo.Echo/Unary";
   EXPECT_THAT(
-      reader->Histograms(),
-      ElementsAre(Pair("grpc.client.call.hedges {hedge}" + labels, Pair(1, 1)),
-                  Pair("grpc.client.call.retries {retry}" + labels, Pair(1, 2)),
-                  Pair("grpc.client.call.retry_delay s" + labels,
-                       Pair(2, testing::Ge(0.02)))));
+      reader->Points(),
+      testing::IsSupersetOf(std::map<std::string, double>{
+          {"grpc_retry.calls" + method + target + " stop_reason=out_of_tries",
+           1},
+          {"grpc_retry.calls grpc.method=other grpc.target= "
+           "stop_reason=succeeded",
+           1},
+          {"grpc_retry.attempts" + method + " grpc.status=UNAVAILABLE" +
+               target + " kind=retry",
+           1},
+          {"grpc_retry.channels" + target + " health=healthy", 1},
+          {"grpc_retry.budget_left_ratio" + target, 0.5}}));
 }
 
 }  // namespace

@@ -19,7 +19,7 @@
 
 namespace grpc_retry {
 
-// Totals over the calls that have ended.
+// A call is counted when it ends, and so is an attempt.
 struct MethodCounts {
   int64_t calls = 0;
   int64_t attempts = 0;
@@ -28,6 +28,9 @@ struct MethodCounts {
   int64_t hedges_won = 0;
   absl::Duration time_in_backoff;
   std::map<StopReason, int64_t> stop_reasons;  // Those that have occurred.
+  // Those that ended with an error, but for the ones that their call dismissed.
+  int64_t failed_attempts = 0;
+  int64_t holds = 0;  // As Observer::OnCallHeld.
 };
 
 class Counters final : public Observer {
@@ -39,17 +42,21 @@ class Counters final : public Observer {
   // counted together as "other". Thread-safe.
   std::map<std::string, MethodCounts> Snapshot() const;
 
+  // For an observer that wraps this one: counts the call and its attempts.
   void OnCallEnd(absl::string_view method, const CallSummary& call) override;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  internal::Tallies* tallies() override { return tallies_.get(); }
+  std::unique_ptr<internal::Tallies> tallies_;
 };
 
 // Logs a line for each attempt that leads to a retry, and for the end of each
 // call that was retried or could not be. A first attempt that succeeds or fails
 // permanently logs nothing. Each change of health is a line too. The lines go
 // to standard error, or to `log`, which must be thread-safe and must not block.
+//
+// Calls get 100 lines at once, and then 10 a second. A line says how many were
+// dropped, when there is room again or the observer is destroyed.
 std::shared_ptr<Observer> NewLoggingObserver();
 std::shared_ptr<Observer> NewLoggingObserver(
     std::function<void(absl::string_view line)> log);

@@ -19,6 +19,7 @@
 #include "grpc_retry/rule.h"
 #include "grpc_retry/server.h"
 #include "grpc_retry/shared_policy.h"
+#include "grpc_retry/snapshot.h"
 // IWYU pragma: end_exports
 
 #endif  // GRPC_RETRY_GRPC_RETRY_H_

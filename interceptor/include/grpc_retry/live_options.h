@@ -36,10 +36,10 @@ class LiveOptions {
   // Replaces everything, the observers included, but for the amendments.
   void Replace(const Options& options);
 
-  // Replaces the options with LoadConfig(path), but keeps the observers and the
-  // amendments. Rules and budgets set in code are replaced too, and each such
-  // rule gives a warning, on standard error and in Get().warnings(). A bad file
-  // changes nothing.
+  // Replaces the options with LoadConfig(path), but keeps the observers, the
+  // amendments and SetUseIdempotencyLevel(true). Rules and budgets set in code
+  // are replaced too, and each such rule gives a warning, on standard error and
+  // in Get().warnings(). A bad file changes nothing.
   absl::Status Reload(const std::string& path);
 
   // Edits whichever rule applies to a method, now and after every Reload and

@@ -2,6 +2,7 @@
 #ifndef GRPC_RETRY_OBSERVER_H_
 #define GRPC_RETRY_OBSERVER_H_
 
+#include <cstdint>
 #include <iosfwd>
 #include <optional>
 #include <string>
@@ -13,6 +14,21 @@
 #include "grpcpp/support/status.h"
 
 namespace grpc_retry {
+namespace internal {
+struct Audience;
+class Tallies;
+}  // namespace internal
+
+// Each event of a call has its `call_id`, which is unique in the process, and
+// its channel's `target` in canonical form, such as "dns:///store:443".
+
+// An attempt that has started, or that is being held before its start.
+struct AttemptStart {
+  int number = 0;
+  bool hedge = false;
+  uint64_t call_id = 0;
+  absl::string_view target{};  // It lasts only as long as the event.
+};
 
 // An attempt that has ended.
 struct AttemptRecord {
@@ -23,6 +39,10 @@ struct AttemptRecord {
   absl::Duration duration;
   // The delay chosen after it, if another attempt was to follow.
   std::optional<absl::Duration> delay;
+  // Such as "ipv4:10.0.0.7:443". It is empty where gRPC does not know.
+  std::string peer{};
+  std::string target{};
+  uint64_t call_id = 0;
 };
 
 // A call that has ended.
@@ -35,6 +55,9 @@ struct CallSummary {
   absl::Duration duration;
   // The time after the first attempt during which none was running.
   absl::Duration time_in_backoff;
+  std::string peer{};  // Of the last attempt that the call waited for.
+  std::string target{};
+  uint64_t call_id = 0;
 };
 
 // A new state of a channel, or of one of its methods.
@@ -42,6 +65,7 @@ struct HealthChange {
   std::string method;  // Empty for the channel.
   Health health = Health::kHealthy;
   grpc::Status last_error;  // OK if it is well again, or no attempt has failed.
+  std::string target{};
 };
 
 // Each prints one line, with control characters in the status escaped.
@@ -56,12 +80,22 @@ std::ostream& operator<<(std::ostream& out, const HealthChange& change);
 class Observer {
  public:
   virtual ~Observer() = default;
+  virtual void OnAttemptStart(absl::string_view /*method*/,
+                              const AttemptStart& /*attempt*/) {}
+  // The call has begun to wait for a circuit breaker or for a connection.
+  virtual void OnCallHeld(absl::string_view /*method*/,
+                          const AttemptStart& /*next*/) {}
   virtual void OnAttemptEnd(absl::string_view /*method*/,
                             const AttemptRecord& /*attempt*/) {}
   virtual void OnCallEnd(absl::string_view /*method*/,
                          const CallSummary& /*call*/) {}
   // A channel's changes come once each, in order and one at a time.
   virtual void OnHealthChange(const HealthChange& /*change*/) {}
+
+ private:
+  friend struct internal::Audience;
+  // Counters are kept directly, which costs a call less than any event.
+  virtual internal::Tallies* tallies() { return nullptr; }
 };
 
 }  // namespace grpc_retry

@@ -1,7 +1,9 @@
 #ifndef GRPC_RETRY_SRC_BASE_INSTANT_H_
 #define GRPC_RETRY_SRC_BASE_INSTANT_H_
 
+#include <atomic>
 #include <chrono>
+#include <cstdint>
 
 #include "absl/time/time.h"
 
@@ -19,7 +21,13 @@ class Instant {
   static constexpr Instant Never() { return Instant(absl::InfiniteDuration()); }
   static Instant Now() {
     return Instant(
-        absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch()));
+        absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch() +
+                         std::chrono::nanoseconds(
+                             skipped_nanos_.load(std::memory_order_relaxed))));
+  }
+  // For the test kit: moves Now() ahead for good, in the whole process.
+  static void Skip(absl::Duration time) {
+    skipped_nanos_ += absl::ToInt64Nanoseconds(time);
   }
 
   constexpr absl::Duration since_origin() const { return since_origin_; }
@@ -45,6 +53,7 @@ class Instant {
   friend bool operator>=(Instant a, Instant b) { return !(a < b); }
 
  private:
+  static std::atomic<int64_t> skipped_nanos_;
   absl::Duration since_origin_;
 };
 

@@ -61,8 +61,13 @@ std::shared_ptr<grpc::Channel> CreateChannel(
   interceptors.push_back(internal::NewFactory(
       options, std::move(setup),
       internal::OriginOf(target, credentials, own, settings->protections)));
-  return grpc::experimental::CreateCustomChannelWithInterceptors(
+  auto channel = grpc::experimental::CreateCustomChannelWithInterceptors(
       target, credentials, own, std::move(interceptors));
+  // gRPC may drop the factories of a channel that it cannot make.
+  if (!internal::FactoriesOf(*channel).empty()) {
+    internal::IntroduceToLastFactory(*channel);
+  }
+  return channel;
 }
 
 std::shared_ptr<grpc::Channel> CreateChannel(
@@ -88,6 +93,7 @@ absl::Status Attach(grpc::Channel& channel, const LiveOptions& options) {
   }
   internal::WarnOfUnusedConfig(options);
   internal::FactoriesOf(channel).push_back(std::move(factory));
+  internal::IntroduceToLastFactory(channel);
   return absl::OkStatus();
 }
 

@@ -789,6 +789,13 @@ bool CanConnect(grpc::Channel& channel) {
   return named;
 }
 
+std::string TargetOf(grpc::Channel& channel) {
+  char* const text = grpc_channel_get_target(Get<CoreChannel>(channel));
+  std::string target(absl::NullSafeStringView(text));
+  gpr_free(text);
+  return target;
+}
+
 // ---- The chain of interceptors ----
 
 RpcInfo& RpcInfoOf(Context& context) { return Get<ContextsInfo>(context); }

@@ -292,6 +292,8 @@ inline grpc::Channel& ChannelOf(RpcInfo& info) {
 // Whether the channel makes connections. If not, asking for its state logs an
 // error.
 bool CanConnect(grpc::Channel& channel);
+// As it was given, or in canonical form.
+std::string TargetOf(grpc::Channel& channel);
 
 // ---- The chain of interceptors ----
 

@@ -1,5 +1,6 @@
 #include "interceptor/src/bridge/own_call.h"
 
+#include "interceptor/src/transport/addresses.h"
 #include "interceptor/src/transport/parent_watch.h"
 
 namespace grpc_retry::internal {
@@ -9,6 +10,10 @@ void OwnCall::Cancel() { grpc_call_cancel(core(), nullptr); }
 void OwnCall::Expire() {
   grpc_call_cancel_with_status(core(), GRPC_STATUS_DEADLINE_EXCEEDED,
                                "Deadline Exceeded", nullptr);
+}
+
+std::string OwnCall::Peer(const grpc::Status& status) {
+  return PeerOf(core(), status, context());
 }
 
 // Asking for the trailers builds their map, which a success has no use for.

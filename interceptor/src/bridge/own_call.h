@@ -12,6 +12,7 @@ class OwnCall : public OwnAttempt {
  public:
   void Cancel() final;
   void Expire() final;
+  std::string Peer(const grpc::Status& status) final;
 
  protected:
   explicit OwnCall(RpcInfo& info) : info_(info) {}

@@ -24,6 +24,8 @@ namespace grpc_retry::internal {
   // A tap saves a queue or callback caller a trip through its queue. It also
   // keeps a reply that a timer has overtaken from being parsed.
   tapped_ = timed || api() != Api::kBlocking;
+  if (call_.retry().config().is_watched())
+    Reporter::AnnounceFirstAttempt(call_.retry().config());
   if (timed || call_.retry().deadline() < deadline_) SetUpTimers();
   tapped_ ? Tap::Send(ops_) : ops_.Proceed();
 }

@@ -20,11 +20,17 @@ class PerChannel {
   // `make` returns a std::unique_ptr<T>, which may be null.
   template <typename Make>
   T* Find(grpc::Channel& channel, Make make) {
+    // A destructor may make a call as its thread ends.
+    if (thread_is_ending_) return FindEntry(channel, make)->value.get();
     thread_local Latest latest;
     if (latest.address != &channel || latest.entry.expired() ||
         latest.channel.expired() || latest.table != this) {
       const std::shared_ptr<Entry> entry = FindEntry(channel, make);
-      latest = {this, &channel, entry->channel, entry, entry->value.get()};
+      latest.table = this;
+      latest.address = &channel;
+      latest.channel = entry->channel;
+      latest.entry = entry;
+      latest.value = entry->value.get();
     }
     return latest.value;
   }
@@ -36,6 +42,8 @@ class PerChannel {
     std::unique_ptr<T> value;
   };
   struct Latest {
+    ~Latest() { thread_is_ending_ = true; }
+
     const PerChannel* table = nullptr;
     const grpc::Channel* address = nullptr;
     std::weak_ptr<grpc::Channel> channel;
@@ -67,6 +75,7 @@ class PerChannel {
     return entry;
   }
 
+  static inline thread_local bool thread_is_ending_ = false;
   Mutex mu_;
   absl::flat_hash_map<const grpc::Channel*, std::shared_ptr<Entry>> entries_
       ABSL_GUARDED_BY(mu_);

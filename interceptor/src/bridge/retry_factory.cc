@@ -1,12 +1,16 @@
 #include "interceptor/src/bridge/retry_factory.h"
 
+#include <atomic>
+#include <mutex>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "interceptor/src/bridge/per_channel.h"
 #include "interceptor/src/bridge/retry_interceptor.h"
 #include "interceptor/src/config/built_in_retry.h"
+#include "interceptor/src/options/channel_list.h"
 #include "interceptor/src/options/publisher.h"
+#include "interceptor/src/transport/addresses.h"
 
 namespace grpc_retry::internal {
 namespace {
@@ -39,9 +43,21 @@ class RetryingChannel {
 
   const ChannelLink& link() const { return link_; }
 
+  // A factory is made before its channel. Only the first use counts.
+  void Meet(grpc::Channel& channel) {
+    std::call_once(meeting_, [&] {
+      const std::string target = TargetOf(channel);
+      source_->Current()->state->target =
+          CanConnect(channel) ? CanonicalTarget(target) : target;
+      AddToChannelList({&channel, channel.weak_from_this(), source_});
+      has_met_.store(true, std::memory_order_release);
+    });
+  }
+
   // Null if the call is to be left alone.
   [[gnu::hot]] Interceptor* Intercept(RpcInfo& info) {
     if (reach_ == Reach::kNone) return nullptr;
+    if (!has_met_.load(std::memory_order_acquire)) Meet(ChannelOf(info));
     const absl::string_view method = info.method();
     std::shared_ptr<const ChannelRules> channel = source_->Current();
     std::shared_ptr<ScopeState> scope = TakeScope(*info.client_context());
@@ -67,7 +83,9 @@ class RetryingChannel {
  private:
   const std::shared_ptr<RuleSource> source_;
   const Reach reach_;
+  std::atomic<bool> has_met_{false};  // Cheaper to ask than `meeting_`.
   ChannelLink link_;
+  std::once_flag meeting_;
 };
 
 ChannelSetup SetupOfForeign(grpc::Channel& channel) {
@@ -91,6 +109,8 @@ class RetryFactory final : public Factory {
       : options_(options),
         is_guest_(setup.grpc_retries != nullptr),
         own_(*this, options, std::move(setup), std::move(origin)) {}
+
+  void Meet(grpc::Channel& channel) { own_.Meet(channel); }
 
   bool HasPeerOn(grpc::Channel& channel) const {
     return absl::c_any_of(FactoriesOf(channel), [&](const auto& each) {
@@ -163,6 +183,10 @@ std::unique_ptr<Factory> NewFactoryFor(grpc::Channel& channel,
       options, SetupOfForeign(channel), ChannelLink::Origin());
   if (factory->HasPeerOn(channel)) return nullptr;
   return factory;
+}
+
+void IntroduceToLastFactory(grpc::Channel& channel) {
+  static_cast<RetryFactory&>(*FactoriesOf(channel).back()).Meet(channel);
 }
 
 }  // namespace grpc_retry::internal

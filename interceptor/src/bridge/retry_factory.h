@@ -20,6 +20,10 @@ std::unique_ptr<Factory> NewFactory(const LiveOptions& options,
 std::unique_ptr<Factory> NewFactoryFor(grpc::Channel& channel,
                                        const LiveOptions& options);
 
+// Makes a channel known to snapshots before its first call. Its last factory
+// must be one of the above.
+void IntroduceToLastFactory(grpc::Channel& channel);
+
 }  // namespace grpc_retry::internal
 
 #endif  // GRPC_RETRY_SRC_BRIDGE_RETRY_FACTORY_H_

@@ -9,6 +9,7 @@ cc_library(
         "//interceptor/src/sim:__pkg__",
         "//interceptor/src/transport:__pkg__",
         "//tests/sim:__pkg__",
+        "//tools:__pkg__",
     ],
     deps = [
         "//interceptor/src/base",

@@ -350,7 +350,8 @@ std::optional<StopReason> Call::Follow(InFlight& ended,
   }
   if (ended.fate != InFlight::Fate::kDismissed) next = Decide(ended, result);
   if (reporter_ != nullptr) {
-    reporter_->OnAttemptEnd(ended.info, result.status, next, scheduler_.Now());
+    reporter_->OnAttemptEnd(ended.info, *ended.attempt, result.status, next,
+                            scheduler_.Now());
   }
   if (!next) return std::nullopt;
 
@@ -473,9 +474,23 @@ void Call::Settle() {
     Interrupt(grpc::CANCELLED);
   }
   if (state_ < State::kClosing) {
+    ReportPhase();
     WatchForInterruptions();
   } else if (state_ == State::kClosing && in_flight_.empty()) {
     Finish();
+  }
+}
+
+void Call::ReportPhase() {
+  using Phase = Census::Phase;
+  Phase phase = Phase::kInFlight;
+  if (pending_ != nullptr && in_flight_.empty()) {
+    const bool held = state_ == State::kHeld || state_ == State::kConnecting;
+    phase = held ? Phase::kHeld : Phase::kInBackoff;
+  }
+  if (retry_->census().MoveTo(phase) && phase == Phase::kHeld &&
+      reporter_ != nullptr) {
+    reporter_->OnHeld(retry_->attempts() + 1);
   }
 }
 

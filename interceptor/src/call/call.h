@@ -44,6 +44,8 @@ class Call final : public Attempt::Listener {
 
   State state() const { return state_; }
   CallKind kind() const { return kind_; }
+  // Once the outcome is chosen.
+  StopReason stop_reason() const { return stop_reason_; }
   bool has_failed() const { return stop_reason_ != StopReason::kSucceeded; }
   // Whether it failed for want of further attempts, so that a retry by whoever
   // is above it in a chain of services would only multiply them.
@@ -196,6 +198,7 @@ class Call final : public Attempt::Listener {
   void Close(StopReason reason);
   void AnswerLateWrite(const Batch& batch);
   void Settle();
+  void ReportPhase();
   void WatchForInterruptions();
   bool IsUnattended() const;
   void WatchDeadline();

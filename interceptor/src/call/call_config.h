@@ -1,6 +1,7 @@
 #ifndef GRPC_RETRY_SRC_CALL_CALL_CONFIG_H_
 #define GRPC_RETRY_SRC_CALL_CALL_CONFIG_H_
 
+#include <cstdint>
 #include <memory>
 
 #include "absl/container/inlined_vector.h"
@@ -20,8 +21,13 @@ struct CallConfig {
   // A copy, as a generic stub's may dangle. Most fit without an allocation.
   absl::InlinedVector<char, 80> method_name;
 
+  // These two are the Reporter's.
+  mutable uint64_t id = 0;
+  mutable int attempts_announced = 0;
+
+  // Whether anyone gets its records. Counters need none.
   bool is_watched() const {
-    return scope != nullptr || !channel->settings->observers.empty();
+    return scope != nullptr || !channel->settings->audience.observers.empty();
   }
   absl::string_view method() const {
     return {method_name.data(), method_name.size()};

@@ -5,13 +5,15 @@
 namespace grpc_retry::internal {
 namespace {
 
-void Announce(const ChannelHealth::Change& change, const Settings& settings) {
-  HealthChange told{change.method, change.health, grpc::Status::OK};
+void Announce(const ChannelHealth::Change& change,
+              const ChannelRules& channel) {
+  HealthChange told{change.method, change.health, grpc::Status::OK,
+                    channel.state->target};
   if (change.health != Health::kHealthy &&
       change.health != Health::kRecovering) {
     told.last_error = ToGrpc(change.last_error);
   }
-  for (const auto& observer : settings.observers)
+  for (const auto& observer : channel.settings->audience.observers)
     observer->OnHealthChange(told);
 }
 
@@ -28,7 +30,7 @@ void Announce(const ChannelHealth::Change& change, const Settings& settings) {
 template <typename Use>
 auto Gate::AsClient(Use use) const {
   const auto announce = [this](const ChannelHealth::Change& change) {
-    Announce(change, *config_.channel->settings);
+    Announce(change, *config_.channel);
   };
   return use({protections(), config_.method(), *method_, announce});
 }

@@ -7,6 +7,7 @@
 #include "grpc_retry/observer.h"
 #include "interceptor/src/base/instant.h"
 #include "interceptor/src/call/call_config.h"
+#include "interceptor/src/call/transport.h"
 
 namespace grpc_retry::internal {
 
@@ -19,19 +20,25 @@ struct AttemptInfo {
   Instant start;
 };
 
-// Tells one call's scope and observers what it does. It decides nothing.
+// Tells one call's scope, observers and counters what it does. It decides
+// nothing.
 class Reporter {
  public:
   // Null if nobody is watching. `config` must outlive the result.
   static std::unique_ptr<Reporter> For(const CallConfig& config, Instant start);
 
-  Reporter(const CallConfig& config, Instant start)
-      : config_(config), start_(start) {}
+  Reporter(const CallConfig& config, Instant start);
 
+  // For a unary call that is the caller's own, whose machine is built only
+  // later. Its OnAttemptStart then tells nobody.
+  static void AnnounceFirstAttempt(const CallConfig& config);
+
+  void OnHeld(int next_attempt);
   void OnAttemptStart(const AttemptInfo& attempt);
   // `next` is what follows the attempt. It is empty for one that the call
   // cancelled because it no longer needed it.
-  void OnAttemptEnd(const AttemptInfo& attempt, const grpc::Status& status,
+  void OnAttemptEnd(const AttemptInfo& info, Attempt& attempt,
+                    const grpc::Status& status,
                     const std::optional<Decision>& next, Instant now);
   void OnCallEnd(const grpc::Status& status, StopReason reason, Instant now);
 
@@ -39,6 +46,7 @@ class Reporter {
   void EndBackoff(Instant now);
 
   const CallConfig& config_;
+  const Audience& audience_;
   const Instant start_;
   CallSummary summary_;
   int running_ = 0;

@@ -5,6 +5,7 @@
 
 #include "interceptor/src/call/server_hint.h"
 #include "interceptor/src/call/status_source.h"
+#include "interceptor/src/options/tallies.h"
 #include "interceptor/src/policy/arithmetic.h"
 
 namespace grpc_retry::internal {
@@ -23,6 +24,10 @@ constexpr absl::Duration kWaitBeforeOverdraft = absl::Seconds(1);
                                     Instant callers_deadline, Instant start)
     : config_(std::move(config)),
       health_(Gate::HealthOf(config_)),
+      census_(config_.channel != nullptr
+                  ? Census::Entry(config_.channel->state->census,
+                                  config_.channel->copy)
+                  : Census::Entry()),
       start_(start),
       engine_(rule().policy, start_,
               {rule().timeout == absl::InfiniteDuration()
@@ -46,6 +51,10 @@ constexpr absl::Duration kWaitBeforeOverdraft = absl::Seconds(1);
     gate().Record({Evidence::Kind::kAnswered, {}, start_, now(), {}});
   }
   OnSuccess();
+  census_.Leave();
+  for (const auto& tallies : config_.channel->settings->audience.tallies) {
+    tallies->AddPlainSuccess(config_.method());
+  }
 }
 
 Decision RetryState::OnFailure(const AttemptResult& result,

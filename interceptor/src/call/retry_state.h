@@ -34,6 +34,7 @@ class RetryState {
   Instant start() const { return start_; }
   // The caller's deadline or the rule's timeout, whichever comes first.
   Instant deadline() const { return engine_.deadline(); }
+  Census::Entry& census() { return census_; }
   int attempts() const { return attempts_; }
 
   // Returns the attempt's number.
@@ -91,6 +92,7 @@ class RetryState {
 
   CallConfig config_;
   MethodHealth* health_;
+  Census::Entry census_;
   Instant start_;
   int attempts_ = 0;
   bool proxy_answered_ = false;  // The latest failure.

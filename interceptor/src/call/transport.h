@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "grpc_retry/rule.h"
 #include "interceptor/src/call/messages.h"
@@ -71,6 +72,8 @@ class Attempt {
   virtual Headers CopyHeaders() = 0;
   // In OnEnd.
   virtual Reply CopyReply() = 0;
+  // In OnEnd, given its status. Empty if it is not known.
+  virtual std::string Peer(const grpc::Status& /*status*/) { return ""; }
 };
 
 // A first attempt that is the caller's own call. The caller reads and writes on

@@ -83,17 +83,18 @@ ChannelSetup ShareConfig(const Settings& settings,
   ChannelSetup setup;
   if (settings.grpc_config && has_given) {
     const absl::StatusOr<Options> parsed = ParseConfig(json);
-    if (!parsed.ok()) {
+    if (parsed.ok()) {
+      setup.from_arguments = std::make_shared<Settings>(Settings::Of(*parsed));
+      WarnOfHiddenPolicies(settings, *setup.from_arguments);
+      json = MergeGrpcParts(*settings.grpc_config,
+                            setup.from_arguments->grpc_config.value_or("{}"));
+    } else {
       LogLine(
-          "the service config in the channel arguments goes to gRPC "
-          "unmerged: " +
+          "the service config in the channel arguments is not merged, and "
+          "loses its policies and timeouts: " +
           Quote(parsed.status().message()));
-      return setup;
+      json = UncheckedGrpcPart(json);
     }
-    setup.from_arguments = std::make_shared<Settings>(Settings::Of(*parsed));
-    WarnOfHiddenPolicies(settings, *setup.from_arguments);
-    json = MergeGrpcParts(*settings.grpc_config,
-                          setup.from_arguments->grpc_config.value_or("{}"));
   }
   if (settings.grpc_config) {
     Mask(arguments, GRPC_ARG_SERVICE_CONFIG);

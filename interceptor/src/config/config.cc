@@ -67,10 +67,11 @@ bool AddName(const v1::MethodConfig::Name& fields, int entry,
   return false;
 }
 
-bool HasUnknownKey(const JsonValue& name) {
+// Without a key that is misspelt, a name would match more than was meant.
+bool MayHaveMisspeltKey(const JsonValue& name) {
   const auto& members = name.struct_value().fields();
-  return static_cast<size_t>(members.size()) >
-         members.count("service") + members.count("method");
+  const size_t known = members.count("service") + members.count("method");
+  return known < 2 && static_cast<size_t>(members.size()) > known;
 }
 
 void AddEntry(int index, const Place& place, Config& config) {
@@ -84,8 +85,7 @@ void AddEntry(int index, const Place& place, Config& config) {
       Member(config.EntryJson(index).struct_value(), "name").list_value();
   for (int i = 0; i < entry.name_size(); ++i) {
     const Place here = (place / "name")[i];
-    // Without a misspelt key, the name would match more than was meant.
-    if (HasUnknownKey(written.values(i))) {
+    if (MayHaveMisspeltKey(written.values(i))) {
       here.Warn("has an unknown key, so it matches nothing");
     } else if (AddName(entry.name(i), index, here, config)) {
       const ConfiguredName& name = config.names.back();
@@ -208,6 +208,8 @@ absl::StatusOr<Config> ReadConfig(absl::string_view json,
     config = ReadWithoutWrongKeys(*ReadJson(json), source, findings);
   }
   if (!config) return findings.status();
+  Settings::Of(config->options).source =
+      source.empty() ? "text" : std::string(source);
   return *std::move(config);
 }
 

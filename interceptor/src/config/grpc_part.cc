@@ -111,4 +111,19 @@ std::string MergeGrpcParts(const std::string& from_options,
   return ToJson(merged);
 }
 
+std::string UncheckedGrpcPart(const std::string& json) {
+  const absl::StatusOr<JsonObject> whole = ReadJson(json);
+  if (!whole.ok()) return json;
+  JsonObject part = PassedOn(*whole, *v1::ServiceConfig::descriptor());
+  auto& entries =
+      *(*part.mutable_fields())["methodConfig"].mutable_list_value();
+  EntriesByName(*whole).ForEach(
+      [&](auto service, auto method, const JsonObject* entry) {
+        JsonObject& reduced = *entries.add_values()->mutable_struct_value();
+        reduced = PassedOn(*entry, *v1::MethodConfig::descriptor());
+        AddNameTo(reduced, service, method);
+      });
+  return ToJson(part);
+}
+
 }  // namespace grpc_retry::internal

@@ -18,6 +18,10 @@ std::string CheckedGrpcPart(const Config& config, const Place& root);
 std::string MergeGrpcParts(const std::string& from_options,
                            const std::string& from_arguments);
 
+// That part of a config that ParseConfig refuses. Text that is not even JSON is
+// left for gRPC to complain about.
+std::string UncheckedGrpcPart(const std::string& json);
+
 }  // namespace grpc_retry::internal
 
 #endif  // GRPC_RETRY_SRC_CONFIG_GRPC_PART_H_

@@ -85,7 +85,7 @@ void ReadProtections(const v1::ServiceConfig& config, const Place& root,
   if (config.has_retry_transport_failures()) {
     options.SetRetryTransportFailures(config.retry_transport_failures());
   }
-  options.SetUseIdempotencyLevel(config.use_idempotency_level());
+  Settings::Of(options).use_idempotency_level = config.use_idempotency_level();
   if (config.has_steering()) options.SetSteering(config.steering());
   if (config.has_circuit_breaker()) {
     options.SetCircuitBreaker(ReadBreaker(

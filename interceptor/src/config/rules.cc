@@ -128,6 +128,26 @@ Policy ReadSchedule(const v1::RetryPolicy& policy, const Place& place) {
   return ReadExponential(policy, place);
 }
 
+// With their jitter, but with no limit.
+Policy ReadDelays(const v1::RetryPolicy& policy, const Place& place) {
+  Policy schedule = ReadSchedule(policy, place);
+  if (!policy.has_jitter()) {
+    return policy.has_decorrelated_backoff() || policy.has_error_count_backoff()
+               ? schedule
+               : SpreadJitter(schedule, 0.2);
+  }
+  const v1::Jitter& jitter = policy.jitter();
+  const Place here = place / "jitter";
+  if (jitter.has_spread() + jitter.has_reduce() + jitter.has_add() != 1) {
+    here.Error("must have exactly one of: spread, reduce, add");
+  }
+  if (jitter.has_add()) return AddedJitter(schedule, ToDuration(jitter.add()));
+  if (jitter.has_reduce()) {
+    return Jitter(schedule, Share(jitter.reduce(), here / "reduce"));
+  }
+  return SpreadJitter(schedule, Share(jitter.spread(), here / "spread"));
+}
+
 Codes ReadCodes(const google::protobuf::RepeatedField<int>& listed,
                 const Place& place) {
   Codes codes = {};
@@ -244,25 +264,6 @@ std::optional<Rule> ReadRule(const v1::MethodConfig& entry,
 absl::Duration ToDuration(const ProtoDuration& duration) {
   return absl::Seconds(duration.seconds()) +
          absl::Nanoseconds(duration.nanos());
-}
-
-Policy ReadDelays(const v1::RetryPolicy& policy, const Place& place) {
-  Policy schedule = ReadSchedule(policy, place);
-  if (!policy.has_jitter()) {
-    return policy.has_decorrelated_backoff() || policy.has_error_count_backoff()
-               ? schedule
-               : SpreadJitter(schedule, 0.2);
-  }
-  const v1::Jitter& jitter = policy.jitter();
-  const Place here = place / "jitter";
-  if (jitter.has_spread() + jitter.has_reduce() + jitter.has_add() != 1) {
-    here.Error("must have exactly one of: spread, reduce, add");
-  }
-  if (jitter.has_add()) return AddedJitter(schedule, ToDuration(jitter.add()));
-  if (jitter.has_reduce()) {
-    return Jitter(schedule, Share(jitter.reduce(), here / "reduce"));
-  }
-  return SpreadJitter(schedule, Share(jitter.spread(), here / "spread"));
 }
 
 std::optional<int> MostAttempts(const v1::MethodConfig& entry) {

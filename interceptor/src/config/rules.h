@@ -16,9 +16,6 @@ absl::Duration ToDuration(const google::protobuf::Duration& duration);
 
 RuleEntry ReadEntry(const v1::MethodConfig& entry, const Place& place);
 
-// The delays of a retry policy, with their jitter, but with no limit.
-Policy ReadDelays(const v1::RetryPolicy& policy, const Place& place);
-
 // Empty if only time limits an entry's retry policy.
 std::optional<int> MostAttempts(const v1::MethodConfig& entry);
 

@@ -31,9 +31,11 @@ Holder InnermostKey(JsonObject& document, absl::string_view path) {
         index < value->list_value().values_size()) {
       value = value->mutable_list_value()->mutable_values(index);
     }
-    object = value->has_struct_value() && key != "name"
-                 ? value->mutable_struct_value()
-                 : nullptr;
+    // Without its delay, a hedging policy would send every attempt at once.
+    object =
+        value->has_struct_value() && key != "name" && key != "hedgingPolicy"
+            ? value->mutable_struct_value()
+            : nullptr;
   }
   return holder;
 }

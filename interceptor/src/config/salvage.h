@@ -10,10 +10,11 @@
 
 namespace grpc_retry::internal {
 
-// Takes out of `document` the innermost key around each error, and returns a
-// warning for each. It returns nothing if an error is in a name or is a whole
-// entry's, since a method could then fall under a rule that is not meant for
-// it. The document's keys must be in camelCase.
+// Takes out of `document` the innermost key around each error, or a whole
+// hedging policy, and returns a warning for each. It returns nothing if an
+// error is in a name or is a whole entry's, since a method could then fall
+// under a rule that is not meant for it. The document's keys must be in
+// camelCase.
 std::optional<std::vector<std::string>> RemoveWrongKeys(
     JsonObject& document, const std::vector<Findings::Error>& errors);
 

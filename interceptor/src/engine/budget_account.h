@@ -30,6 +30,8 @@ class BudgetAccount {
   virtual bool TrySpend(Instant now) = 0;
   // Gives back what a stream's retry cost, once that has proved harmless.
   virtual void Refund(Instant spent) = 0;
+  // As ChannelSnapshot::budget_left.
+  virtual double ShareLeft(Instant /*now*/) { return 1; }
   // Lets four streams a second go unpaid. With no other traffic, an account
   // might otherwise never refill for the streams that wait for it.
   bool TryOverdraw(Instant now);

@@ -221,6 +221,16 @@ void ChannelHealth::RecordInCircuits(const Client& client,
   record.Clear();
 }
 
+std::map<std::string, Health> ChannelHealth::Troubles() {
+  std::map<std::string, Health> troubles;
+  Lock lock(mu_);
+  if (announced_ != Health::kHealthy) troubles[""] = announced_;
+  methods_.ForEach([&](const std::string& name, const MethodHealth& method) {
+    if (method.announced != Health::kHealthy) troubles[name] = method.announced;
+  });
+  return troubles;
+}
+
 void ChannelHealth::NoteChanges(const Client& client) {
   const bool suspect =
       connection_.health() == Health::kHealthy && steering_.is_suspect();

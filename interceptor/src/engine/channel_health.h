@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -64,6 +65,8 @@ class ChannelHealth {
 
   void Record(const Client& client, const Evidence& evidence);
   Health connection() const { return connection_.health(); }
+  // Each state but kHealthy, as last announced. The channel's has no name.
+  std::map<std::string, Health> Troubles();
 
  private:
   Admission AdmitToConnection(const Client& client, const Applicant& call,

@@ -1,4 +1,5 @@
 // Budget::Ratio.
+#include <cmath>
 #include <memory>
 #include <utility>
 
@@ -36,12 +37,19 @@ class RatioAccount final : public BudgetAccount {
 
   bool TrySpend(Instant now) override {
     Activity& recent = *activity_;
-    const double allowed = share_ * recent.calls.Total(now, kBudgetWindow) +
-                           floor_ * kBudgetSeconds;
+    const double allowed = Allowed(now);
     Lock lock(recent.mu);
     if (recent.spent.Total(now, kBudgetWindow) + 1 > allowed) return false;
     recent.spent.Add(now, kBudgetWindow);
     return true;
+  }
+
+  double ShareLeft(Instant now) override {
+    Activity& recent = *activity_;
+    const double allowed = std::floor(Allowed(now));
+    Lock lock(recent.mu);
+    const double left = allowed - recent.spent.Total(now, kBudgetWindow);
+    return left > 0 ? left / allowed : 0;
   }
 
   void Refund(Instant spent) override {
@@ -58,6 +66,11 @@ class RatioAccount final : public BudgetAccount {
   std::shared_ptr<Activity> activity() const override { return activity_; }
 
  private:
+  double Allowed(Instant now) const {
+    return share_ * activity_->calls.Total(now, kBudgetWindow) +
+           floor_ * kBudgetSeconds;
+  }
+
   const double share_;
   const double floor_;
   const std::shared_ptr<Activity> activity_;

@@ -32,6 +32,9 @@ class TokenAccount final : public BudgetAccount {
   void RecordFailure() override { Add(-kToken); }
   bool TrySpend(Instant /*now*/) override { return 2 * left_ > max_; }
   void Refund(Instant /*spent*/) override { Add(kToken); }
+  double ShareLeft(Instant /*now*/) override {
+    return std::max(2.0 * left_ / max_ - 1, 0.0);
+  }
 
   std::shared_ptr<BudgetAccount> Reopen(
       const BudgetAccount* previous) const override {

@@ -9,6 +9,8 @@ cc_library(
     deps = [
         "//interceptor:headers",
         "//interceptor/src/base",
+        "//interceptor/src/options",
         "//interceptor/src/policy",
+        "@com_google_absl//absl/strings:str_format",
     ],
 )

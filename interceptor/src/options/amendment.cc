@@ -6,14 +6,16 @@ namespace grpc_retry::internal {
 namespace {
 
 void Edit(const std::function<void(Rule&)>& edit, RuleEntry& entry) {
+  // With no rule, a failure must not drain the budget until there are retries.
+  const bool was_single = entry.rule == nullptr || entry.awaits_policy;
   Rule rule = entry.rule != nullptr ? *entry.rule : Rule(Never());
+  if (was_single) rule.codes = Codes::Default();
   const Policy before = rule.policy;
   edit(rule);
-  if (!IsSamePolicy(rule.policy, before)) {
-    entry.new_policy = nullptr;
-  } else if (entry.rule == nullptr) {
-    rule.codes = SingleAttempt().codes;
-  }
+  const bool same_policy = IsSamePolicy(rule.policy, before);
+  if (!same_policy) entry.new_policy = nullptr;
+  entry.awaits_policy = was_single && same_policy;
+  if (entry.awaits_policy) rule.codes = SingleAttempt().codes;
   entry.rule = std::make_shared<const Rule>(Normalize(std::move(rule)));
 }
 

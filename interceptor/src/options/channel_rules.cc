@@ -72,8 +72,10 @@ void RuleSource::Replace(std::shared_ptr<const Settings> settings) {
 
 void RuleSource::Publish(const ChannelRules& rules) {
   for (Copy& copy : copies_) {
+    PaddedRules padded{rules};
+    padded.copy = &copy - copies_.data();
     std::shared_ptr<const ChannelRules> next =
-        std::make_shared<PaddedRules>(PaddedRules{rules});
+        std::make_shared<PaddedRules>(std::move(padded));
     Lock lock(copy.mu);
     copy.rules.swap(next);
   }

@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <utility>
 
 #include "interceptor/src/base/mutex.h"
@@ -15,6 +16,7 @@
 #include "interceptor/src/engine/budget_account.h"
 #include "interceptor/src/engine/channel_health.h"
 #include "interceptor/src/engine/hedge_tuner.h"
+#include "interceptor/src/options/census.h"
 #include "interceptor/src/options/retry_switch.h"
 #include "interceptor/src/options/settings.h"
 
@@ -41,6 +43,8 @@ class ChannelState {
   ChannelHealth& health();
 
   const ChannelSetup setup;
+  std::string target;  // It is set before the first call.
+  Census census;
   std::atomic<size_t> replay_bytes{0};
   std::atomic<bool> warned_of_unhedged_call{false};
 
@@ -59,13 +63,14 @@ struct ChannelRules {
   std::shared_ptr<const Settings> settings;
   std::shared_ptr<BudgetAccount> account;  // If there is a budget.
   std::shared_ptr<ChannelState> state;
+  size_t copy = 0;  // Which of the source's this is.
 };
 
 // Holds a channel's current rules. Each thread reads its own copy, with its own
 // lock and reference count, so that calls do not contend.
 class RuleSource {
  public:
-  static constexpr size_t kCopies = 16;
+  static constexpr size_t kCopies = Census::kRows;
 
   explicit RuleSource(std::shared_ptr<const Settings> settings,
                       ChannelSetup setup = {});

@@ -20,27 +20,33 @@ const google::protobuf::MethodDescriptor* FindMethod(absl::string_view path) {
       name);
 }
 
+enum class Knowledge { kNotAsked, kNoSuchMethod, kUndeclared, kIdempotent };
+
+Knowledge LookUp(absl::string_view path) {
+  const auto* const method = FindMethod(path);
+  if (method == nullptr) return Knowledge::kNoSuchMethod;
+  return method->options().idempotency_level() ==
+                 google::protobuf::MethodOptions::IDEMPOTENCY_UNKNOWN
+             ? Knowledge::kUndeclared
+             : Knowledge::kIdempotent;
+}
+
+Knowledge KnowledgeOf(absl::string_view path) {
+  static auto* const answers = new PerMethod<std::atomic<Knowledge>>;
+  std::atomic<Knowledge>& remembered = (*answers)[path];
+  if (answers->IsOther(remembered)) return LookUp(path);
+  if (remembered == Knowledge::kNotAsked) remembered = LookUp(path);
+  return remembered;
+}
+
 }  // namespace
 
 bool IsKnownMethod(absl::string_view path) {
-  return FindMethod(path) != nullptr;
+  return KnowledgeOf(path) != Knowledge::kNoSuchMethod;
 }
 
 bool DeclaresIdempotency(absl::string_view path) {
-  enum class Answer { kUnknown, kNo, kYes };
-  static auto* const answers = new PerMethod<std::atomic<Answer>>;
-  std::atomic<Answer>& remembered = (*answers)[path];
-  const Answer answer = remembered;
-  if (answer != Answer::kUnknown) return answer == Answer::kYes;
-  const auto* const method = FindMethod(path);
-  const bool declares =
-      method != nullptr &&
-      method->options().idempotency_level() !=
-          google::protobuf::MethodOptions::IDEMPOTENCY_UNKNOWN;
-  if (!answers->IsOther(remembered)) {
-    remembered = declares ? Answer::kYes : Answer::kNo;
-  }
-  return declares;
+  return KnowledgeOf(path) == Knowledge::kIdempotent;
 }
 
 }  // namespace grpc_retry::internal

@@ -1,5 +1,6 @@
 // What the program's own .proto files say of a method, named as
 // "/pkg.Store/Get".
+// A name that has been asked about before takes no lock.
 #ifndef GRPC_RETRY_SRC_OPTIONS_METHOD_DESCRIPTOR_H_
 #define GRPC_RETRY_SRC_OPTIONS_METHOD_DESCRIPTOR_H_
 
@@ -10,8 +11,7 @@ namespace grpc_retry::internal {
 // Whether the method's descriptor is compiled into the program.
 bool IsKnownMethod(absl::string_view path);
 
-// Whether it has an `idempotency_level`. A name that has been asked about
-// before takes no lock.
+// Whether it has an `idempotency_level`.
 bool DeclaresIdempotency(absl::string_view path);
 
 }  // namespace grpc_retry::internal

@@ -55,6 +55,7 @@ std::optional<Rule> Options::FindRule(absl::string_view service,
 
 Options& Options::SetUseIdempotencyLevel(bool use) {
   settings_->use_idempotency_level = use;
+  settings_->idempotency_level_from_code = use;
   return *this;
 }
 
@@ -98,7 +99,7 @@ Options& Options::SetSteering(bool steer) {
 }
 
 Options& Options::AddObserver(std::shared_ptr<Observer> observer) {
-  if (observer != nullptr) settings_->observers.push_back(std::move(observer));
+  if (observer != nullptr) settings_->audience.Add(std::move(observer));
   return *this;
 }
 

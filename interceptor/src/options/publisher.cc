@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "interceptor/src/base/sweep.h"
 #include "interceptor/src/base/text.h"
 
 namespace grpc_retry {
@@ -35,18 +37,11 @@ Publisher::Publisher()
 std::shared_ptr<RuleSource> Publisher::Subscribe(ChannelSetup setup) {
   setup.retries = retries_;
   Lock lock(mu_);
-  // Sweeping only when the list has doubled keeps n subscriptions linear.
-  if (channels_.size() >= next_sweep_) {
-    channels_.erase(
-        std::remove_if(channels_.begin(), channels_.end(),
-                       [](const auto& channel) { return channel.expired(); }),
-        channels_.end());
-    next_sweep_ = 2 * channels_.size();
-  }
   auto source = std::make_shared<RuleSource>(
       std::shared_ptr<const Settings>(version_, &version_->settings),
       std::move(setup));
-  channels_.push_back(source);
+  SweepAndAppend(channels_, std::weak_ptr(source),
+                 [](const auto& each) { return each.expired(); });
   return source;
 }
 
@@ -59,7 +54,10 @@ void Publisher::Reload(const Settings& settings) {
   Update([&](Version& version) {
     losses = WarningsOfLoss(Unamended(version.settings.rules, id_));
     Settings next = settings;
-    next.observers = version.settings.observers;
+    next.audience = version.settings.audience;
+    if (version.settings.idempotency_level_from_code) {
+      next.use_idempotency_level = next.idempotency_level_from_code = true;
+    }
     next.warnings.insert(next.warnings.end(), losses.begin(), losses.end());
     Install(next, version);
   });
@@ -91,6 +89,8 @@ void Publisher::Update(absl::FunctionRef<void(Version&)> change) {
     }
     const auto next = std::make_shared<Version>(*old);
     change(*next);
+    next->settings.version = old->settings.version + 1;
+    next->settings.since = absl::Now();
     Lock lock(mu_);
     if (version_ != old) continue;
     version_ = next;

@@ -46,7 +46,6 @@ class Publisher {
   Mutex mu_;
   std::shared_ptr<const Version> version_ ABSL_GUARDED_BY(mu_);
   std::vector<std::weak_ptr<RuleSource>> channels_ ABSL_GUARDED_BY(mu_);
-  size_t next_sweep_ ABSL_GUARDED_BY(mu_) = 0;
 };
 
 }  // namespace grpc_retry::internal

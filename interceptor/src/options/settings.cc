@@ -38,6 +38,14 @@ bool HasState(const Settings& settings) {
 
 }  // namespace
 
+void Audience::Add(std::shared_ptr<Observer> observer) {
+  if (Tallies* const its = observer->tallies()) {
+    tallies.emplace_back(observer, its);
+  } else {
+    observers.push_back(std::move(observer));
+  }
+}
+
 [[gnu::hot]] const Rule* Settings::FindRule(absl::string_view path) const {
   const RuleEntry* const entry = rules.Find(path);
   if (entry == nullptr) return nullptr;
@@ -53,8 +61,9 @@ std::shared_ptr<const Settings> ForChannel(
     return settings;
   }
   auto own = std::make_shared<Settings>(*settings);
-  if (from_arguments != nullptr && !own->budget) {
-    own->budget = from_arguments->budget;
+  if (from_arguments != nullptr) {
+    if (!own->budget) own->budget = from_arguments->budget;
+    own->use_idempotency_level |= from_arguments->use_idempotency_level;
   }
   const NameTable<RuleEntry> merged =
       from_arguments != nullptr

@@ -38,10 +38,19 @@ struct RuleEntry {
   // before. That is null if the amendment added the name.
   uint64_t amended_by = 0;
   std::shared_ptr<const RuleEntry> unamended = nullptr;
+  bool awaits_policy = false;  // Amendments made the rule, and gave it none.
 
   // In a channel's own settings, under `use_idempotency_level`: the rule for a
   // method that declares none.
   std::shared_ptr<const Rule> at_most_once = nullptr;
+};
+
+// Who is told of calls.
+struct Audience {
+  void Add(std::shared_ptr<Observer> observer);
+
+  std::vector<std::shared_ptr<Observer>> observers;  // All but the Counters.
+  std::vector<std::shared_ptr<Tallies>> tallies;
 };
 
 // What an Options holds.
@@ -58,14 +67,20 @@ struct Settings {
   std::optional<Budget> budget;
   bool retry_transport_failures = false;
   bool use_idempotency_level = false;
+  bool idempotency_level_from_code = false;  // Then a reload keeps it.
   Protections protections;
-  std::vector<std::shared_ptr<Observer>> observers;
+  Audience audience;
   size_t replay_bytes_per_call = size_t{4} << 20;
   size_t replay_bytes_per_channel = size_t{64} << 20;
 
   // If parsed from a config: its warnings, and the JSON to pass on to gRPC.
   std::vector<std::string> warnings;
   std::optional<std::string> grpc_config;
+
+  // As in ChannelSnapshot. A Publisher sets the last two.
+  std::string source = "code";
+  int64_t version = 0;
+  absl::Time since;
 };
 
 // The settings of one channel. `from_arguments`, if not null, is the service

@@ -4,7 +4,10 @@ cc_library(
     name = "transport",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//interceptor/src/bridge:__pkg__"],
+    visibility = [
+        "//interceptor/src/bridge:__pkg__",
+        "//interceptor/src/testkit:__pkg__",
+    ],
     deps = [
         "//interceptor/src/base",
         "//interceptor/src/call",

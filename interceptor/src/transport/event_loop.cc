@@ -20,8 +20,8 @@ constexpr int kTasksBetweenPolls = 16;
 thread_local int thread_depth = 0;
 
 std::chrono::steady_clock::time_point ToTimePoint(Instant when) {
-  return std::chrono::steady_clock::time_point(
-      absl::ToChronoNanoseconds(when.since_origin()));
+  return std::chrono::steady_clock::now() +
+         absl::ToChronoNanoseconds(when - Instant::Now());
 }
 
 }  // namespace
@@ -96,6 +96,17 @@ grpc::CompletionQueue* EventLoop::queue() {
 void EventLoop::PollOnce() {
   Lock lock(mu_);
   poll_once_ = true;
+}
+
+void EventLoop::LookAtTheClock() {
+  Lock lock(mu_);
+  Wake();
+}
+
+Instant EventLoop::NextWork() {
+  Lock lock(mu_);
+  if (activity_ == Activity::kRunning || !tasks_.empty()) return {};
+  return timers_.empty() ? Instant::Never() : timers_.begin()->first.first;
 }
 
 void EventLoop::EndSoon() {

@@ -74,6 +74,11 @@ class EventLoop {
   int load() const { return attempts_.load(std::memory_order_relaxed); }
   bool busy() const { return load() >= 16; }
 
+  // These two are for the test kit. The second gives a time long past if the
+  // loop has work now.
+  void LookAtTheClock();
+  Instant NextWork();
+
   // Makes the thread end as soon as it is out of use, unless it is attached to
   // again first. The second method waits for either, at most until `limit`.
   void EndSoon();

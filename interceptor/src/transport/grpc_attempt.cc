@@ -3,6 +3,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "interceptor/src/transport/addresses.h"
 #include "interceptor/src/transport/parent_watch.h"
 
 namespace grpc_retry::internal {
@@ -53,6 +54,10 @@ Reply GrpcAttempt::CopyReply() {
   return {CopyHeaders(), status_,
           CopyMetadata(context_.GetServerTrailingMetadata()),
           context_.debug_error_string()};
+}
+
+std::string GrpcAttempt::Peer(const grpc::Status& status) {
+  return PeerOf(context_.c_call(), status, context_);
 }
 
 void GrpcAttempt::ReceiveHeaders(bool ok) {

@@ -25,6 +25,7 @@ class GrpcAttempt : public Attempt {
   void Cancel() override { context_.TryCancel(); }
   Headers CopyHeaders() final;
   Reply CopyReply() final;
+  std::string Peer(const grpc::Status& status) final;
 
  protected:
   explicit GrpcAttempt(const Setup& setup);

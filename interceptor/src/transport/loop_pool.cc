@@ -64,6 +64,17 @@ LoopUser::~LoopUser() {
   for (EventLoop& loop : Loops()) loop.AwaitEnd(limit);
 }
 
+void SkipTime(absl::Duration time) {
+  Instant::Skip(time);
+  for (EventLoop& loop : Loops()) loop.LookAtTheClock();
+}
+
+Instant NextWorkOfLoops() {
+  Instant next = Instant::Never();
+  for (EventLoop& loop : Loops()) next = std::min(next, loop.NextWork());
+  return next;
+}
+
 [[gnu::hot]] EventLoop* AttachToLoop(ChannelId channel, int depth) {
   static const size_t spread = std::clamp<size_t>(
       std::thread::hardware_concurrency(), 1, kLoopsAtEachDepth);

@@ -29,6 +29,11 @@ class LoopUser {
 // when another interceptor fetches a token.
 EventLoop* AttachToLoop(ChannelId channel, int depth);
 
+// For the test kit: Instant::Skip, with every loop made to notice.
+void SkipTime(absl::Duration time);
+// The earliest EventLoop::NextWork.
+Instant NextWorkOfLoops();
+
 }  // namespace grpc_retry::internal
 
 #endif  // GRPC_RETRY_SRC_TRANSPORT_LOOP_POOL_H_

@@ -1,0 +1,79 @@
+#include "grpc_retry/snapshot.h"
+
+#include <ostream>
+
+#include "absl/strings/str_format.h"
+#include "interceptor/src/base/text.h"
+#include "interceptor/src/options/channel_list.h"
+
+namespace grpc_retry {
+namespace {
+
+std::optional<ChannelSnapshot> Take(const internal::ListedChannel& listed) {
+  using Phase = internal::Census::Phase;
+  const auto source = listed.rules.lock();
+  if (source == nullptr || listed.channel.expired()) return std::nullopt;
+  const auto rules = source->Current();
+  internal::ChannelState& state = *rules->state;
+  ChannelSnapshot snapshot;
+  snapshot.target = state.target;
+  snapshot.calls_in_flight = state.census.Count(Phase::kInFlight);
+  snapshot.calls_in_backoff = state.census.Count(Phase::kInBackoff);
+  snapshot.calls_held = state.census.Count(Phase::kHeld);
+  if (rules->account != nullptr) {
+    snapshot.budget_left = rules->account->ShareLeft(internal::Instant::Now());
+  }
+  snapshot.retries_enabled = state.setup.retries->is_on();
+  if (rules->settings->protections.any()) {
+    snapshot.unhealthy_methods = state.health().Troubles();
+    if (const auto channel = snapshot.unhealthy_methods.extract("")) {
+      snapshot.health = channel.mapped();
+    }
+  }
+  snapshot.config_source = rules->settings->source;
+  snapshot.config_version = rules->settings->version;
+  snapshot.config_since = rules->settings->since;
+  return snapshot;
+}
+
+}  // namespace
+
+std::optional<ChannelSnapshot> SnapshotOf(const grpc::Channel& channel) {
+  for (const internal::ListedChannel& listed : internal::ChannelList()) {
+    if (listed.address == &channel && !listed.channel.expired()) {
+      return Take(listed);
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<ChannelSnapshot> SnapshotChannels() {
+  std::vector<ChannelSnapshot> snapshots;
+  for (const internal::ListedChannel& listed : internal::ChannelList()) {
+    if (auto snapshot = Take(listed)) snapshots.push_back(*std::move(snapshot));
+  }
+  return snapshots;
+}
+
+std::ostream& operator<<(std::ostream& out, const ChannelSnapshot& channel) {
+  using internal::Escape;
+  out << Escape(channel.target) << " is " << channel.health << "\n";
+  for (const auto& [method, health] : channel.unhealthy_methods) {
+    out << "  " << Escape(method) << " is " << health << "\n";
+  }
+  out << "  calls: " << channel.calls_in_flight << " in flight, "
+      << channel.calls_in_backoff << " in backoff, " << channel.calls_held
+      << " held\n";
+  if (channel.budget_left) {
+    out << absl::StrFormat("  budget: %.0f%% left\n",
+                           100 * *channel.budget_left);
+  }
+  if (!channel.retries_enabled) out << "  retries are disabled\n";
+  return out << "  config: " << Escape(channel.config_source) << ", version "
+             << channel.config_version << ", since "
+             << absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", channel.config_since,
+                                 absl::UTCTimeZone())
+             << "\n";
+}
+
+}  // namespace grpc_retry
