@@ -32,6 +32,11 @@ alias(
     actual = "//interceptor/src/testkit:scripted_server",
 )
 
+alias(
+    name = "fake_time",
+    actual = "//interceptor/src/testkit:fake_time",
+)
+
 # Depend on your own GoogleMock beside this.
 cc_library(
     name = "mock_retrier",

@@ -30,5 +30,6 @@ install_pkg_config(
   "grpc_retry_core grpc++ protobuf absl_flat_hash_map absl_str_format")
 install_pkg_config(grpc_retry_testkit "Helpers for testing retries"
                    "grpc_retry_core")
+install_pkg_config(grpc_retry_fake_time "Fake time for channels" "grpc_retry")
 install_pkg_config(grpc_retry_scripted_server "A gRPC server that fails as told"
                    "grpc++ protobuf absl_time")

@@ -11,6 +11,7 @@ PRELUDE = """
 #include "grpc_retry/grpc_retry.h"
 #include "grpc_retry/opentelemetry.h"
 #include "grpc_retry/testkit.h"
+#include "grpc_retry/testkit/fake_time.h"
 #include "grpc_retry/testkit/mock_retrier.h"
 #include "grpc_retry/testkit/scripted_server.h"
 #include "grpcpp/grpcpp.h"
@@ -23,6 +24,7 @@ template <> class grpc::SerializationTraits<Request> { public:
   static Status Serialize(const Request&, ByteBuffer*, bool*);
   static Status Deserialize(ByteBuffer*, Request*); };
 template <> class grpc::SerializationTraits<Chunk> { public:
+  static Status Serialize(const Chunk&, ByteBuffer*, bool*);
   static Status Deserialize(ByteBuffer*, Chunk*); };
 struct Store {
   struct Stub { grpc::Status Get(grpc::ClientContext*, const Request&, echo::Note*); };

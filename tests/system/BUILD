@@ -5,5 +5,8 @@ cc_test(
     name = "system_test",
     srcs = glob(["*_test.cc"]),
     linkopts = ["-ldl"],
-    deps = ["//tests/calls:common"],
+    deps = [
+        "//:fake_time",
+        "//tests/calls:common",
+    ],
 )

@@ -23,3 +23,14 @@ cc_library(
         "@com_google_protobuf//:protobuf",
     ],
 )
+
+cc_library(
+    name = "fake_time",
+    srcs = ["fake_time.cc"],
+    deps = [
+        "//:grpc_retry",
+        "//interceptor:fake_time_header",
+        "//interceptor/src/options",
+        "//interceptor/src/transport",
+    ],
+)

@@ -1,0 +1,75 @@
+// None of these calls could end, in real time, before the test is killed.
+#include "grpc_retry/testkit/fake_time.h"
+
+#include "tests/calls/common.h"
+
+namespace grpc_retry::test {
+namespace {
+
+FOR_EACH_STYLE(FakeTime, Cases::kTcp);
+
+TEST_P(FakeTime, SkipsBackoffButNotAnAttemptInFlight) {
+  Server server({Fail(), Fail(), Answer()});
+  Rule rule(LongDelay());
+  rule.attempt_timeout = Minutes(1);
+  const testkit::SkipWaits skip;
+  const CallScope scope(context_);
+  EXPECT_EQ(Call(Connect(server, rule)).reply, "hi");
+  const CallSummary summary = scope.record().summary.value();
+  EXPECT_EQ(summary.attempts, 3);
+  EXPECT_GE(summary.time_in_backoff, Hours(2));
+}
+
+TEST_P(FakeTime, MakesAHedgeDue) {
+  Server server({Stall(), Answer()});
+  auto call = Start(Connect(server, Hedged({2, Hours(1), {}})));
+  server.AwaitAttempts(1);
+  testkit::AdvanceTime(Hours(1));
+  EXPECT_EQ(call.get().reply, "hi");
+}
+
+TEST(FakeTimeForABreaker, EndsAHoldAndLaterAllowsAProbe) {
+  std::atomic<bool> down{true};
+  Server server({[&](Exchange& exchange) {
+    return down ? Fail()(exchange) : Answer()(exchange);
+  }});
+  CircuitBreaker breaker;
+  breaker.open_for = Hours(1);
+  breaker.hold_for = Hours(2);
+  const ChannelPtr channel = server.Connect(
+      Options(MaxTries(Constant(Seconds(1)), 5)).SetCircuitBreaker(breaker));
+  {
+    const testkit::SkipWaits skip;
+    EXPECT_GE(RecordOfCall(channel).summary.value().duration, Hours(2));
+  }
+  down = false;
+  EXPECT_EQ(RecordOfCall(channel).summary.value().stop_reason,
+            StopReason::kCircuitOpen);
+  testkit::AdvanceTime(Hours(1));
+  EXPECT_EQ(CallUnary(channel).reply, "hi");
+}
+
+TEST(LoggingRate, IsLimitedAndEveryDroppedLineIsCounted) {
+  Texts lines;
+  const auto observer = NewLoggingObserver(
+      [&](absl::string_view line) { lines.emplace_back(line); });
+  CallSummary failed;
+  failed.stop_reason = StopReason::kOutOfTries;
+  constexpr int kCalls = 100'000;
+  for (int i = 0; i < kCalls; ++i) observer->OnCallEnd("/a/b", failed);
+  testkit::AdvanceTime(Seconds(1));
+  observer->OnCallEnd("/a/b", {});
+
+  int accounted = 0;
+  for (const std::string& line : lines) {
+    int dropped = 0;
+    accounted +=
+        std::sscanf(line.c_str(), "dropped %d", &dropped) == 1 ? dropped : 1;
+  }
+  EXPECT_EQ(accounted, kCalls);
+  EXPECT_GE(lines.size(), 101u);
+  EXPECT_LT(lines.size(), kCalls / 10u);
+}
+
+}  // namespace
+}  // namespace grpc_retry::test
