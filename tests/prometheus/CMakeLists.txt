@@ -1,0 +1,2 @@
+# Its tests are skipped but where scripts/release has unpacked Prometheus.
+grpc_retry_tests(prometheus_test test_support)
