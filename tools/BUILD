@@ -8,9 +8,12 @@ cc_binary(
     ]),
     visibility = ["//:__pkg__"],
     deps = [
+        "//interceptor/src/call",
         "//interceptor/src/config",
         "//interceptor/src/engine",
         "//interceptor/src/options",
+        "//interceptor/src/policy",
+        "//interceptor/src/sim",
         "@com_google_absl//absl/strings:str_format",
     ],
 )

@@ -1,5 +1,6 @@
-grpc_retry_program(grpc_retry_command main.cc check.cc explain.cc schedule.cc
-                   LINK grpc_retry absl::str_format)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+grpc_retry_program(grpc_retry_command ${sources}
+                   LINK grpc_retry_sim absl::str_format)
 set_target_properties(grpc_retry_command PROPERTIES OUTPUT_NAME grpc-retry
                                                     INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS grpc_retry_command)

@@ -126,7 +126,7 @@ bool CheckFile(const std::string& file, const std::optional<Services>& services,
 
   const size_t warnings =
       config->options.warnings().size() + names.warnings().size();
-  const bool passed = warnings == 0 || !flags.strict;
+  const bool passed = warnings == 0 || !flags.Value("strict");
   std::cout << Escape(file) << (passed ? ": OK" : ": failed --strict");
   if (warnings > 0) {
     std::cout << ", with " << warnings
@@ -140,8 +140,8 @@ bool CheckFile(const std::string& file, const std::optional<Services>& services,
 
 int Check(const std::vector<std::string>& files, const Flags& flags) {
   std::optional<Services> services;
-  if (flags.descriptor_set) {
-    absl::StatusOr<Services> read = ReadServices(*flags.descriptor_set);
+  if (const auto path = flags.Value("descriptor-set")) {
+    absl::StatusOr<Services> read = ReadServices(*path);
     if (!read.ok()) {
       PrintErrors(read.status());
       return kExitBadInput;

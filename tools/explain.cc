@@ -1,5 +1,6 @@
 #include <iostream>
 #include <memory>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -94,13 +95,16 @@ void PrintRetries(const v1::MethodConfig& entry) {
               absl::FormatDuration(ToDuration(policy.max_elapsed())));
   }
   PrintFact("Retryable codes", ListCodes(policy.retryable_status_codes()));
+}
+
+// The program's descriptors are not at hand, so the method is taken to be safe.
+void PrintDelays(Settings settings, const std::string& method) {
   std::cout << "\n";
-  if (policy.retryable_status_codes().empty() &&
-      !policy.has_per_attempt_recv_timeout()) {
-    std::cout << "No failure is retried.\n";
-  } else {
-    PrintSchedule(entry, std::cout);
+  if (std::exchange(settings.use_idempotency_level, false)) {
+    std::cout << "It is at-most-once unless it declares an idempotency_level. "
+                 "If it does:\n\n";
   }
+  PrintSchedule(settings, method, std::cout);
 }
 
 void PrintProtections(const Protections& protections) {
@@ -138,7 +142,7 @@ int Explain(const std::string& file, const std::string& method,
   }
   PrintWarnings(config->options.warnings());
   const ConfiguredName* name = config->Resolve(method);
-  if (flags.json) {
+  if (flags.Value("json")) {
     if (name != nullptr)
       return PrintSortedJson(config->EntryJson(name->entry).struct_value());
     std::cout << "{}\n";
@@ -151,6 +155,7 @@ int Explain(const std::string& file, const std::string& method,
               << (rule != nullptr ? "has the preset's rule: DefaultPolicy(), "
                                     "on the default codes.\n"
                                   : "is not retried.\n");
+    if (rule != nullptr) PrintDelays(settings, method);
     PrintProtections(settings.protections);
     return kExitOk;
   }
@@ -161,6 +166,7 @@ int Explain(const std::string& file, const std::string& method,
   const v1::MethodConfig& entry = config->fields.method_config(name->entry);
   if (entry.has_retry_policy()) {
     PrintRetries(entry);
+    PrintDelays(settings, method);
   } else if (entry.has_hedging_policy()) {
     PrintHedging(entry.hedging_policy());
   } else {

@@ -8,9 +8,8 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "grpc_retry/retry.h"
 #include "interceptor/src/base/text.h"
-#include "interceptor/src/config/rules.h"
+#include "interceptor/src/call/retry_state.h"
 
 namespace grpc_retry::internal {
 namespace {
@@ -30,13 +29,48 @@ struct SameBits {
   uint64_t bits;
 };
 
-// Runs the real policy, with its own shared state, on that source.
-Cursor Extreme(const v1::RetryPolicy& policy, SameBits& random) {
-  Findings unused("");
-  WaitOptions options;
-  options.random.emplace(random);
-  return Cursor(ReadDelays(policy, Place(unused)), options);
-}
+// A call whose every attempt fails at once, in a way that its rule retries.
+class FailingCall final : private Scheduler {
+ public:
+  FailingCall(const Settings& settings, const std::string& method,
+              uint64_t bits)
+      : random_{bits},
+        rules_(RuleSource(std::make_shared<Settings>(settings)).Current()),
+        state_({rules_, nullptr, rules_->settings->FindRule(method), {}},
+               Instant::Never(), now_) {}
+
+  Decision Fail() {
+    const Rule& rule = state_.rule();
+    int code = grpc::UNAUTHENTICATED;  // The highest.
+    while (code > grpc::CANCELLED &&
+           !rule.codes.Contains(static_cast<grpc::StatusCode>(code))) {
+      --code;
+    }
+    grpc::Status status(static_cast<grpc::StatusCode>(code), "failed");
+    const bool timed_out = !rule.codes.Contains(status.error_code()) &&
+                           rule.attempt_timeout != absl::InfiniteDuration();
+    state_.CountAttempt();
+    return state_.OnFailure(
+        {status, {}},
+        {timed_out, Progress::kNone, {}, {}, {}, Gate::Outlook::kOrdinary},
+        *this);
+  }
+  void Wait(absl::Duration delay) { now_ = now_ + delay; }
+
+ private:
+  Instant Now() override { return now_; }
+  absl::BitGenRef random() override { return random_; }
+  bool Attach() override { return true; }
+  // A RetryState uses none of these.
+  void Detach() override {}
+  Timer RunAt(Instant /*when*/, Task /*task*/) override { return nullptr; }
+  Poster NewPoster() override { return nullptr; }
+
+  SameBits random_;
+  Instant now_;
+  const std::shared_ptr<const ChannelRules> rules_;
+  RetryState state_;
+};
 
 // Delays in a row that have the same range.
 struct Row {
@@ -49,29 +83,29 @@ struct Row {
 struct Schedule {
   std::vector<Row> rows;
   absl::Duration worst_total;
-  bool complete = true;
+  absl::Duration time_limit;
+  std::optional<StopReason> end;  // Empty if it goes on past what is computed.
 };
 
-Schedule Compute(const v1::MethodConfig& entry, absl::Duration time_limit) {
-  SameBits zeros{SameBits::min()};
-  SameBits ones{SameBits::max()};
-  Cursor lucky = Extreme(entry.retry_policy(), zeros);
-  Cursor unlucky = Extreme(entry.retry_policy(), ones);
-  const int attempts =
-      MostAttempts(entry).value_or(std::numeric_limits<int>::max());
+// The lucky call makes the most attempts. The unlucky one only tells how long
+// each delay can be, so its clock stands still and it has no budget.
+Schedule Compute(Settings settings, const std::string& method) {
+  FailingCall lucky(settings, method, SameBits::min());
+  settings.budget.reset();
+  FailingCall unlucky(settings, method, SameBits::max());
 
   Schedule schedule;
-  absl::Duration best_total;
-  for (int made = 1; made < attempts; ++made) {
-    const Row row{made + 1, made + 1, lucky.Next().delay(),
-                  unlucky.Next().delay()};
-    best_total += row.shortest;
-    if (best_total >= time_limit) break;
-    if (made > kDelaysComputed) {
-      schedule.complete = false;
-      schedule.worst_total += row.longest * (attempts - made);
-      break;
-    }
+  schedule.time_limit = settings.FindRule(method)->timeout;
+  for (int made = 1; made <= kDelaysComputed; ++made) {
+    const Decision shortest = lucky.Fail();
+    schedule.end = shortest.stop_reason();
+    if (schedule.end) break;
+    lucky.Wait(shortest.delay());
+    schedule.time_limit = std::min(schedule.time_limit, shortest.time_limit());
+    const Decision longest = unlucky.Fail();
+    const Row row{
+        made + 1, made + 1, shortest.delay(),
+        longest.stop_reason() ? schedule.time_limit : longest.delay()};
     schedule.worst_total += row.longest;
     if (!schedule.rows.empty() &&
         schedule.rows.back().shortest == row.shortest &&
@@ -96,21 +130,16 @@ std::string Bar(const Row& row, absl::Duration scale) {
 
 }  // namespace
 
-void PrintSchedule(const v1::MethodConfig& entry, std::ostream& out) {
-  absl::Duration limit = ToDuration(entry.timeout());
-  if (limit == absl::ZeroDuration()) limit = absl::InfiniteDuration();
-  if (entry.retry_policy().has_max_elapsed()) {
-    limit = std::min(limit, ToDuration(entry.retry_policy().max_elapsed()));
-  }
-  Schedule schedule = Compute(entry, limit);
+void PrintSchedule(const Settings& settings, const std::string& method,
+                   std::ostream& out) {
+  Schedule schedule = Compute(settings, method);
   if (schedule.rows.empty()) {
-    out << "No second attempt can be made.\n";
+    out << "No second attempt can be made (" << schedule.end.value() << ").\n";
     return;
   }
-  if (schedule.rows.size() > kRowsShown) {
-    schedule.rows.resize(kRowsShown);
-    schedule.complete = false;
-  }
+  const bool abridged = !schedule.end || schedule.rows.size() > kRowsShown;
+  const int attempts = schedule.rows.back().last;
+  schedule.rows.resize(std::min(schedule.rows.size(), kRowsShown));
   absl::Duration scale;
   for (const Row& row : schedule.rows) scale = std::max(scale, row.longest);
 
@@ -124,8 +153,11 @@ void PrintSchedule(const v1::MethodConfig& entry, std::ostream& out) {
                               : absl::StrFormat("%d-%d", row.first, row.last),
         Describe(row.shortest), Describe(row.longest), Bar(row, scale));
   }
-  if (!schedule.complete) out << "and so on\n";
-  out << "\nWorst-case total of the delays: "
+  if (abridged) out << "and so on\n";
+  if (!schedule.end) return;
+  const absl::Duration limit = schedule.time_limit;
+  out << "\nA call on an idle channel stops by attempt " << attempts << " ("
+      << *schedule.end << ").\nWorst-case total of the delays: "
       << Describe(std::min(schedule.worst_total, limit))
       << (schedule.worst_total > limit ? ", which is the time limit" : "")
       << "\n";

@@ -2,14 +2,16 @@
 #define GRPC_RETRY_TOOLS_SCHEDULE_H_
 
 #include <iosfwd>
+#include <string>
 
-#include "proto/grpc_retry/v1/config.pb.h"
+#include "interceptor/src/options/settings.h"
 
 namespace grpc_retry::internal {
 
-// Prints the range of each delay of a call that always fails, and their
-// worst-case total. `entry` must have a valid retry policy.
-void PrintSchedule(const v1::MethodConfig& entry, std::ostream& out);
+// Prints the range of each delay of a call that always fails, alone on a new
+// channel, and their worst-case total. `method` must have a rule.
+void PrintSchedule(const Settings& settings, const std::string& method,
+                   std::ostream& out);
 
 }  // namespace grpc_retry::internal
 

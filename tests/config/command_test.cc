@@ -3,6 +3,8 @@
 
 #include "absl/strings/str_replace.h"
 #include "google/protobuf/descriptor.pb.h"
+#include "google/protobuf/struct.pb.h"
+#include "google/protobuf/util/json_util.h"
 #include "tests/config/common.h"
 
 namespace grpc_retry::test {
@@ -115,6 +117,99 @@ TEST_F(Command, ExplainShowsThePresetAndTheChannelsProtections) {
               AllOf(HasSubstr("has the preset's rule"),
                     HasSubstr("holds calls for 10s"), HasSubstr("Steering:"),
                     HasSubstr("2 attempts for each")));
+}
+
+TEST_F(Command, ExplainPrintsNoDelayThatAtMostOnceOrTheBudgetRulesOut) {
+  folder_.Write(
+      "a", WithPolicy(kSchedule + R"("maxAttempts": 4, "atMostOnce": true)"));
+  EXPECT_THAT(Run("explain @a /a.B/C").text,
+              HasSubstr("No second attempt can be made (at_most_once)"));
+  folder_.Write("b",
+                R"({"retryThrottling": {"maxTokens": 6, "tokenRatio": 1}, )" +
+                    WithPolicy(kSchedule + R"("maxAttempts": 9)").substr(1));
+  EXPECT_THAT(Run("explain @b /a.B/C").text,
+              AllOf(HasSubstr("stops by attempt 3 (out_of_budget)"),
+                    HasSubstr("total of the delays: 3.6s")));
+}
+
+class Simulating : public Command {
+ protected:
+  Simulating() {
+    folder_.Write("none", "{}");
+    folder_.Write("preset", R"({"preset": "recommended"})");
+    folder_.Write("three", WithPolicy(kSchedule + R"("maxAttempts": 3)"));
+  }
+
+  // The numbers among the JSON's members.
+  std::map<std::string, double> Figures(const std::string& words) {
+    google::protobuf::Struct json;
+    const std::string text =
+        Run("simulate --json " + words + " /a.B/C", "/dev/null").text;
+    Require(google::protobuf::util::JsonStringToMessage(text, &json).ok(),
+            text);
+    std::map<std::string, double> figures;
+    for (const auto& member : json.fields()) {
+      if (member.second.has_number_value()) {
+        figures[member.first] = member.second.number_value();
+      }
+    }
+    return figures;
+  }
+};
+
+TEST_F(Simulating, FlakyServerGivesWhatArithmeticDoesAndOneSeedOneResult) {
+  const std::string flags =
+      "--scenario flaky --failure-rate 0.4 --calls 5000 @three --seed ";
+  const auto figures = Figures(flags + "7");
+  EXPECT_NEAR(figures.at("successRate"), 1 - 0.4 * 0.4 * 0.4, 0.015);
+  EXPECT_NEAR(figures.at("attemptsPerCall"), 1 + 0.4 + 0.4 * 0.4, 0.04);
+  EXPECT_EQ(Figures(flags + "7"), figures);
+  EXPECT_NE(Figures(flags + "8"), figures);
+}
+
+TEST_F(Simulating, EachTroubleCostsCallsThatThePresetSaves) {
+  for (const std::string scenario :
+       {"restart", "outage --rate 10", "sick-backend --rate 30"}) {
+    const auto bare = Figures("@none --scenario " + scenario);
+    const auto preset = Figures("@preset --scenario " + scenario);
+    EXPECT_LT(bare.at("successRate"), 0.7) << scenario;
+    EXPECT_GT(preset.at("successRate"), bare.at("successRate")) << scenario;
+    EXPECT_LT(preset.at("secondsToRecover"), 2) << scenario;
+  }
+  EXPECT_NEAR(Figures("@none --scenario spike").at("peakAttemptsPerSecond"),
+              1000, 2);
+}
+
+TEST_F(Simulating, ComparesTwoFilesInTheTerminalAndInAPicture) {
+  folder_.Write("a<b", R"({"methodConfig": [{"name": [{}],
+      "hedgingPolicy": {"maxAttempts": 2, "hedgingDelay": "10ms"}}]})");
+  EXPECT_THAT(Run("simulate --scenario slow-tail --calls 3000 --svg @svg "
+                  "--compare '@a<b' @three /a.B/C")
+                  .text,
+              AllOf(testing::ContainsRegex("Latency, p99 +200ms +15ms\n"),
+                    HasSubstr("successes |███")));
+  EXPECT_THAT(RunShell("cat " + folder_.path() + "/svg").text,
+              AllOf(HasSubstr("<polyline"), HasSubstr("a&lt;b</text>")));
+}
+
+TEST_F(Simulating, NamesWhatIsWrong) {
+  for (const auto& [flags, cause] : std::map<std::string, std::string>{
+           {"--scenario flakey", "use one of flaky, restart"},
+           {"--failure-rate 40%", R"(from 0 to 1, got "40%")"},
+           {"--failure-rate nan", "from 0 to 1"},
+           {"--calls 0", "--calls must be from 1"},
+           {"--down-for 4s", "has no --down-for"},
+           {"--strict", "--strict is for check"}}) {
+    const Output output = Run("simulate " + flags + " @three /a.B/C");
+    EXPECT_EQ(output.exit_code, 2) << flags;
+    EXPECT_THAT(output.text, HasSubstr(cause));
+  }
+  folder_.Write("storm",
+                WithEntry(R"("hedgingPolicy": {"maxAttempts": 2000000000})"));
+  EXPECT_THAT(Run("simulate --calls 1 @storm /a.B/C").text,
+              HasSubstr("at most 10,000 attempts"));
+  EXPECT_EQ(Run("simulate --calls 1 --svg @no/such @three /a.B/C").exit_code,
+            1);
 }
 
 TEST_F(Command, ExplainAbridgesAHugeSchedule) {

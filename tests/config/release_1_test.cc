@@ -584,6 +584,7 @@ TEST(Release1, CommandKeepsItsFlagsAndExitCodes) {
   // The service a.B is not in the set, which is a warning.
   EXPECT_EQ(run({"check --descriptor-set", set, most}).exit_code, 0);
   EXPECT_EQ(run({"check --strict --descriptor-set", set, most}).exit_code, 1);
+  EXPECT_EQ(run({"check --s --d", set, most}).exit_code, 1);
   EXPECT_EQ(run({"explain", most, kMethod}).exit_code, 0);
   EXPECT_THAT(run({"explain --json", most, "/a.B/Tuned"}).text,
               AllOf(testing::StartsWith("{"), HasSubstr("maxExtraLoad")));

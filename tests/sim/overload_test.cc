@@ -12,18 +12,6 @@ Backend Shedding(grpc::StatusCode code) {
   };
 }
 
-// Does 500 attempts a second, and fails those that it made wait over 100 ms.
-Backend Queueing() {
-  return [free_at = absl::Duration()](absl::Duration time) mutable {
-    const absl::Duration wait = std::max(free_at, time) - time;
-    if (wait > Milliseconds(300)) return Fails();
-    free_at = time + wait + Milliseconds(2);
-    Script script = wait > Milliseconds(100) ? Fails() : Answers();
-    script.latency = free_at - time;
-    return script;
-  };
-}
-
 Options Throttled() {
   return RecommendedOptions().SetAdaptiveThrottling(AdaptiveThrottling());
 }
@@ -55,7 +43,7 @@ TEST(Throttling, ABurstInFlightAndAFewFailuresAreNoOverload) {
 }
 
 TEST(Spike, TheServerRecoversAsSoonAsTheLoadFalls) {
-  FleetRun run(RecommendedOptions(), {Queueing()});
+  FleetRun run(RecommendedOptions(), {Queueing(Milliseconds(2))});
   Client::CallSpec spec;
   spec.timeout = Seconds(10);
   run.client.CallAtRate({}, Seconds(3), 350, spec);

@@ -4,7 +4,10 @@ cc_library(
     name = "sim",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//tests/sim:__pkg__"],
+    visibility = [
+        "//tests/sim:__pkg__",
+        "//tools:__pkg__",
+    ],
     deps = [
         "//interceptor/src/base",
         "//interceptor/src/call",

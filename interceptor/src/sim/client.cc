@@ -11,20 +11,23 @@ class Client::OneCall final : private Server,
                               private Witness,
                               private internal::Caller {
  public:
-  OneCall(Client& client, const CallSpec& spec, Result& result)
+  OneCall(Client& client, const CallSpec& spec)
       : fleet_(client.fleet_),
-        result_(result),
-        scheduler_(client.world_, static_cast<int>(client.calls_.size())),
+        result_{client.world_.now().since_origin()},
+        scheduler_(client.world_, client.calls_made_++),
         transport_({scheduler_, *this, *this, kKind, {}}, client.connection_),
         call_({ConfigFor(client.rules_.Current(), spec.method),
                scheduler_.Now() + spec.timeout, scheduler_.Now()},
-              kKind, scheduler_, transport_, *this) {
+              kKind, scheduler_, transport_, *this) {}
+
+  void Start(const CallSpec& spec, std::function<void(const Result&)> on_end) {
+    on_end_ = std::move(on_end);
+    cancel_ = scheduler_.After(spec.cancel_after, [this] { call_.Cancel(); });
     internal::Request request;
     request.wait_for_ready = spec.wait_for_ready;
     call_.Start(std::move(request));
     call_.Receive({nullptr, /*wants_headers=*/true, /*wants_message=*/true,
                    /*wants_status=*/true});
-    scheduler_.After(spec.cancel_after, [this] { call_.Cancel(); });
   }
 
  private:
@@ -33,9 +36,11 @@ class Client::OneCall final : private Server,
   static internal::CallConfig ConfigFor(
       const std::shared_ptr<const internal::ChannelRules>& channel,
       const std::string& method) {
+    static const Rule* const single = new Rule(internal::SingleAttempt());
+    const Rule* const rule = channel->settings->FindRule(method);
     return {channel,
             nullptr,
-            channel->settings->FindRule(method),
+            rule != nullptr ? rule : single,
             {method.begin(), method.end()}};
   }
 
@@ -57,6 +62,8 @@ class Client::OneCall final : private Server,
   void OnStart(int /*attempt*/, const internal::Request& /*request*/,
                Instant /*deadline*/) override {
     result_.attempts.push_back(scheduler_.Now().since_origin());
+    scheduler_.Expect(result_.attempts.size() <= kMostAttempts,
+                      "a call makes at most 10,000 attempts");
   }
   void OnEnd(int attempt, const internal::AttemptResult& result) override {
     if (const auto sent = sent_.extract(attempt)) {
@@ -70,12 +77,17 @@ class Client::OneCall final : private Server,
                       "a call ends once");
     result_.end = scheduler_.Now().since_origin();
     result_.status = answer.reply->status;
+    result_.stop_reason = call_.stop_reason();
+    scheduler_.world().Cancel(cancel_);
+    on_end_(result_);
   }
   void ConfirmWrite(const internal::Batch& /*batch*/) override {}
   void FailWrite(const internal::Batch& /*batch*/) override {}
 
   Fleet& fleet_;
-  Result& result_;
+  Result result_;
+  std::function<void(const Result&)> on_end_;
+  World::EventId cancel_;
   std::map<int, Fleet::Sent> sent_;
   FakeScheduler scheduler_;
   FakeTransport transport_;
@@ -90,11 +102,23 @@ Client::Client(World& world, const Options& options, Fleet& fleet)
 
 Client::~Client() = default;
 
+void Client::Call(const CallSpec& spec,
+                  std::function<void(const Result&)> on_end) {
+  const auto call = calls_.emplace(calls_.end(), *this, spec);
+  call->Start(spec,
+              [this, call, on_end = std::move(on_end)](const Result& result) {
+                on_end(result);
+                // By then, whatever was posted to the call has run.
+                world_.Schedule(world_.now() + absl::Nanoseconds(1),
+                                [this, call] { calls_.erase(call); });
+              });
+}
+
 const Client::Result& Client::CallAt(absl::Duration time,
                                      const CallSpec& spec) {
   Result& result = results_.emplace_back(Result{time});
   world_.Schedule(Instant(time), [this, spec, &result] {
-    calls_.push_back(std::make_unique<OneCall>(*this, spec, result));
+    Call(spec, [&result](const Result& ended) { result = ended; });
   });
   return result;
 }

@@ -3,7 +3,7 @@
 
 #include <deque>
 #include <functional>
-#include <memory>
+#include <list>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,7 +20,7 @@ namespace grpc_retry::sim {
 class Client {
  public:
   struct CallSpec {
-    std::string method = "/pkg.Service/Method";  // It must have a rule.
+    std::string method = "/pkg.Service/Method";
     absl::Duration timeout = absl::InfiniteDuration();
     absl::Duration cancel_after = absl::InfiniteDuration();
     std::optional<bool> wait_for_ready = std::nullopt;
@@ -33,12 +33,18 @@ class Client {
     absl::Duration end = absl::InfiniteDuration();  // Until it has ended.
     grpc::Status status{grpc::UNKNOWN, "the call has not ended"};
     std::vector<absl::Duration> attempts{};  // When each started.
+    StopReason stop_reason = StopReason::kSucceeded;
   };
+
+  // A call that makes more attempts than this fails the run.
+  static constexpr size_t kMostAttempts = 10'000;
 
   Client(World& world, const Options& options, Fleet& fleet);
   ~Client();
 
-  // Each result is filled in as the world runs, and lasts as long as this.
+  // Starts a call now, and keeps nothing of it once `on_end` has run.
+  void Call(const CallSpec& spec, std::function<void(const Result&)> on_end);
+  // Each result is filled in when its call ends, and lasts as long as this.
   const Result& CallAt(absl::Duration time, const CallSpec& spec);
   // At even intervals, however the earlier calls are doing.
   void CallAtRate(absl::Duration from, absl::Duration until, double per_second,
@@ -56,7 +62,8 @@ class Client {
   const internal::RuleSource rules_;
   FakeConnection connection_;
   std::deque<Result> results_;
-  std::vector<std::unique_ptr<OneCall>> calls_;
+  std::list<OneCall> calls_;
+  int calls_made_ = 0;
 };
 
 }  // namespace grpc_retry::sim

@@ -30,6 +30,17 @@ Script BadGateway() {
   return script;
 }
 
+Backend Queueing(absl::Duration work) {
+  return [work, free_at = absl::Duration()](absl::Duration time) mutable {
+    const absl::Duration wait = std::max(free_at, time) - time;
+    if (wait > absl::Milliseconds(300)) return Fails();
+    free_at = time + wait + work;
+    Script script = wait > absl::Milliseconds(100) ? Fails() : Answers();
+    script.latency = free_at - time;
+    return script;
+  };
+}
+
 Fleet::Fleet(World& world, Balancer balancer, std::vector<Backend> backends)
     : world_(world), balancer_(balancer), backends_(std::move(backends)) {}
 

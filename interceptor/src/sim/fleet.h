@@ -21,6 +21,10 @@ Script Stalls();
 // As nginx does for a server that it cannot reach.
 Script BadGateway();
 
+// Does one attempt in each `work`, in order. One that has queued for over 100
+// ms fails, though its work was done. Past 300 ms the queue is full.
+Backend Queueing(absl::Duration work);
+
 enum class Balancer { kPickFirst, kRoundRobin };
 
 // The backends of one target, behind gRPC's balancers. A spare channel is
