@@ -43,7 +43,8 @@ GROUPS = [
 ]
 # The first pattern that matches a case gives its contenders.
 CONTENDERS = {
-    "unary/(100B|1MB)/": ["idle", "ours", "ours-lean"],
+    "unary/100B/": ["idle", "ours", "ours-lean", "ours-counted", "preset"],
+    "unary/1MB/": ["idle", "ours", "ours-lean"],
     "unary/": ["ours", "ours-lean"],
     "throughput/": ["idle", "ours", "ours-lean", "ours-watched", "preset"],
     "stream/": ["ours"],

@@ -1,9 +1,11 @@
 #include "benchmarks/contenders.h"
 
 #include <optional>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
 #include "grpc_retry/grpc_retry.h"
 #include "grpcpp/grpcpp.h"
 #include "tests/support/echo.pb.h"
@@ -54,6 +56,17 @@ Options OptionsFor(const std::string& config, Feature feature) {
   return options;
 }
 
+// Goes on for as long as a channel has the counters.
+void ScrapeEverySecond(const std::weak_ptr<Counters>& watched) {
+  std::thread([watched] {
+    for (;; absl::SleepFor(absl::Seconds(1))) {
+      const std::shared_ptr<Counters> counters = watched.lock();
+      if (counters == nullptr) return;
+      PrometheusText(*counters);
+    }
+  }).detach();
+}
+
 std::shared_ptr<grpc::Channel> MakeChannel(const std::string& contender,
                                            const std::string& address,
                                            const std::string& config,
@@ -81,6 +94,10 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& contender,
   } else if (contender == "ours-watched") {
     options.SetBudget(Budget::Ratio(0.1, 10))
         .AddObserver(std::make_shared<Counters>());
+  } else if (contender == "ours-counted") {
+    const auto counters = std::make_shared<Counters>();
+    options.AddObserver(counters);
+    ScrapeEverySecond(counters);
   } else if (contender == "preset") {
     options = RecommendedOptions();
   } else {

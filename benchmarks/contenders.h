@@ -35,6 +35,7 @@ std::string ServiceConfig(const std::string& first_delay,
 //   ours          this library
 //   ours-lean     the same, with gRPC's core retries off
 //   ours-watched  the same as ours, with a budget and counters
+//   ours-counted  the same as ours, with counters, scraped every second
 //   preset        RecommendedOptions(), whatever `config` says
 std::shared_ptr<grpc::Channel> Connect(const std::string& contender,
                                        const std::string& address,

@@ -3,9 +3,9 @@
 //   fleet_backend ADDRESS [CONTENDER CONFIG NEXT_ADDRESS]
 //
 // With a next address, it passes each call on. Each line of standard input is
-// its mood from then on: healthy, fails, stalls, flaky or sheds. It answers
-// with the attempts that it has had, and those that succeeded. At the input's
-// end it shuts down gracefully.
+// its mood from then on: healthy, fails, stalls, flaky, slow, queues or sheds.
+// It answers with the attempts that it has had, and those that succeeded. At
+// the input's end it shuts down gracefully.
 #include <algorithm>
 #include <iostream>
 #include <mutex>
@@ -54,10 +54,26 @@ class Backend final : public echo::Echo::Service {
         (mood_ == "sheds" && !HasCapacity())) {
       return {grpc::UNAVAILABLE, "the backend " + mood_};
     }
+    if (mood_ == "queues") return Queue(lock);
     ++successes_;
+    const bool slow = mood_ == "slow" && random_() % 100 < 2;
     lock.unlock();
-    absl::SleepFor(Milliseconds(5));
+    absl::SleepFor(Milliseconds(slow ? 200 : 5));
     return grpc::Status::OK;
+  }
+
+  // Does 500 attempts a second, in order, and fails those that queued for over
+  // 100 ms. Past 300 ms the queue is full.
+  grpc::Status Queue(std::unique_lock<std::mutex>& lock) {
+    const absl::Time now = absl::Now();
+    const absl::Duration wait = std::max(free_at_, now) - now;
+    if (wait > Milliseconds(300)) return {grpc::UNAVAILABLE, "queue is full"};
+    const absl::Time done = free_at_ = now + wait + Milliseconds(2);
+    const bool in_time = wait <= Milliseconds(100);
+    if (in_time) ++successes_;
+    lock.unlock();
+    absl::SleepFor(done - absl::Now());
+    return in_time ? grpc::Status::OK : grpc::Status(grpc::UNAVAILABLE, "late");
   }
 
   // For 100 attempts a second, in bursts of up to 5.

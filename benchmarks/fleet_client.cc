@@ -16,6 +16,7 @@ ABSL_FLAG(std::string, config, "{}", "The service config");
 ABSL_FLAG(std::string, method, "/echo.Echo/Unary", "It gets a field 1 of text");
 ABSL_FLAG(int, rate, 1, "Calls a second");
 ABSL_FLAG(int, seconds, 1, "How long calls go on starting");
+ABSL_FLAG(int, spike_rate, 0, "If set, the rate from second 3 to second 5");
 ABSL_FLAG(absl::Duration, timeout, absl::Seconds(20), "Of each call");
 
 namespace grpc_retry::bench {
@@ -43,9 +44,18 @@ void Run() {
                  : Connect(absl::GetFlag(FLAGS_contender), target, config),
             absl::GetFlag(FLAGS_method));
   std::cout << "started" << std::endl;
-  load.Run(
-      {{absl::Seconds(absl::GetFlag(FLAGS_seconds)), absl::GetFlag(FLAGS_rate),
-        "\x0a\x03key", absl::GetFlag(FLAGS_timeout)}});
+  const Phase whole = {absl::Seconds(absl::GetFlag(FLAGS_seconds)),
+                       absl::GetFlag(FLAGS_rate), "\x0a\x03key",
+                       absl::GetFlag(FLAGS_timeout)};
+  std::vector<Phase> phases = {whole};
+  if (const int rate = absl::GetFlag(FLAGS_spike_rate); rate > 0) {
+    phases = {whole, whole, whole};
+    phases[0].time = absl::Seconds(3);
+    phases[1].time = absl::Seconds(2);
+    phases[1].calls_per_second = rate;
+    phases[2].time -= absl::Seconds(5);
+  }
+  load.Run(phases);
   if (ours) {
     std::cout << "attempts," << tally->attempts << "\nholds," << tally->holds
               << "\n";
