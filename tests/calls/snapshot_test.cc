@@ -1,6 +1,7 @@
 // What an operator can see of a channel.
 #include <set>
 
+#include "grpcpp/version_info.h"
 #include "tests/calls/common.h"
 
 namespace grpc_retry::test {
@@ -154,6 +155,42 @@ TEST(Snapshot, ListsOnlyLiveChannelsThatHaveTheLibrary) {
   EXPECT_EQ(listed(), 1);
   channel.reset();
   EXPECT_EQ(listed(), 0);
+}
+
+TEST(Snapshot, NeverDestroysAnObserver) {
+  struct Mortal final : Observer {
+    explicit Mortal(std::thread::id owner) : owner(owner) {}
+    ~Mortal() override { EXPECT_EQ(std::this_thread::get_id(), owner); }
+    const std::thread::id owner;
+  };
+  LiveOptions live{Options(Never())};
+  const auto channel = CreateChannel(ReservedPort().address(),
+                                     grpc::InsecureChannelCredentials(), live);
+  std::atomic<bool> done{false};
+  std::thread scraper([&] {
+    while (!done) SnapshotChannels();
+  });
+  for (int i = 0; i < 2000; ++i) {
+    live.Replace(Options(Never()).AddObserver(
+        std::make_shared<Mortal>(std::this_thread::get_id())));
+  }
+  done = true;
+  scraper.join();
+}
+
+TEST(Peer, NamesTheBackendThatStalled) {
+  if (GRPC_CPP_VERSION_MINOR < 54) {
+    GTEST_SKIP() << "this gRPC may have freed a cancelled attempt's peer";
+  }
+  Server server({Stall(), Stall(), Answer()});
+  const ChannelPtr channel = server.Connect(Never());
+  grpc::ClientContext context;
+  const CallScope scope(context, Hedged({3, Milliseconds(1), {}}));
+  ASSERT_TRUE(channel->WaitForConnected(gpr_inf_future(GPR_CLOCK_MONOTONIC)));
+  EXPECT_EQ(CallUnary(channel, context).reply, "hi");
+  EXPECT_THAT(scope.record().attempts,
+              testing::Each(testing::Field(&AttemptRecord::peer,
+                                           "ipv4:" + server.address())));
 }
 
 TEST(Peer, IsEmptyWithNoConnection) {

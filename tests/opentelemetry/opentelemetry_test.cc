@@ -111,5 +111,21 @@ TEST(OpenTelemetry, RecordsReasonsAndGaugesUnderGrpcsOwnLabels) {
           {"grpc_retry.budget_left_ratio" + target, 0.5}}));
 }
 
+TEST(OpenTelemetry, GaugesOfAChannelThatIsGoneReturnToRest) {
+  sdk::MeterProvider provider;
+  const auto reader = std::make_shared<Reader>();
+  provider.AddMetricReader(reader);
+  const auto observer = NewOpenTelemetryObserver(provider);
+  NewOpenTelemetryObserver(provider, "one that goes at once");
+  Server server({Answer()});
+  ChannelPtr channel = server.Connect(MaxTries(2));
+  CallUnary(channel);
+  const std::string healthy = "grpc_retry.channels grpc.target=dns:///" +
+                              server.address() + " health=healthy";
+  EXPECT_EQ(reader->Points().at(healthy), 1);
+  channel.reset();
+  EXPECT_EQ(reader->Points().at(healthy), 0);
+}
+
 }  // namespace
 }  // namespace grpc_retry::test

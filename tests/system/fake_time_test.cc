@@ -28,6 +28,22 @@ TEST_P(FakeTime, MakesAHedgeDue) {
   EXPECT_EQ(call.get().reply, "hi");
 }
 
+TEST_P(FakeTime, DoesNotSkipToTheDeadlineWhileAHookWorks) {
+  Server server({Fail(), Answer()});
+  std::promise<std::unique_ptr<NextAttempt>> kept;
+  Rule rule(LongDelay());
+  rule.timeout = Hours(100);
+  rule.before_retry = [&](auto next) { kept.set_value(std::move(next)); };
+  const ChannelPtr channel = Connect(server, rule);
+  const testkit::SkipWaits skip;
+  auto call = Start(channel);
+  std::unique_ptr<NextAttempt> next = kept.get_future().get();
+  Await([&] { return SnapshotOf(*channel).value().calls_in_flight == 1; },
+        "the call to count as in flight");
+  next.reset();
+  EXPECT_EQ(call.get().reply, "hi");
+}
+
 TEST(FakeTimeForABreaker, EndsAHoldAndLaterAllowsAProbe) {
   std::atomic<bool> down{true};
   Server server({[&](Exchange& exchange) {

@@ -19,7 +19,8 @@
 
 namespace grpc_retry {
 
-// A call is counted when it ends, and so is an attempt.
+// A call is counted when it ends, and so is an attempt. So `calls` is 0 until a
+// method's first call has ended.
 struct MethodCounts {
   int64_t calls = 0;
   int64_t attempts = 0;
@@ -46,7 +47,7 @@ class Counters final : public Observer {
   void OnCallEnd(absl::string_view method, const CallSummary& call) override;
 
  private:
-  internal::Tallies* tallies() override { return tallies_.get(); }
+  internal::Tallies* InternalTallies() override { return tallies_.get(); }
   std::unique_ptr<internal::Tallies> tallies_;
 };
 
@@ -56,7 +57,7 @@ class Counters final : public Observer {
 // to standard error, or to `log`, which must be thread-safe and must not block.
 //
 // Calls get 100 lines at once, and then 10 a second. A line says how many were
-// dropped, when there is room again or the observer is destroyed.
+// dropped, when a call ends and there is room again.
 std::shared_ptr<Observer> NewLoggingObserver();
 std::shared_ptr<Observer> NewLoggingObserver(
     std::function<void(absl::string_view line)> log);

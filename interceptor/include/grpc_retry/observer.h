@@ -95,7 +95,7 @@ class Observer {
  private:
   friend struct internal::Audience;
   // Counters are kept directly, which costs a call less than any event.
-  virtual internal::Tallies* tallies() { return nullptr; }
+  virtual internal::Tallies* InternalTallies() { return nullptr; }
 };
 
 }  // namespace grpc_retry

@@ -7,7 +7,9 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
@@ -30,6 +32,7 @@ class OpenTelemetryGauge {
   OpenTelemetryGauge(opentelemetry::metrics::Meter& meter, const Metric& metric,
                      size_t index)
       : index_(index),
+        value_with_no_channel_(metric.value_with_no_channel),
         instrument_(meter.CreateDoubleObservableGauge(
             std::string("grpc_retry.") + metric.name, metric.help)) {
     instrument_->AddCallback(&Observe, this);
@@ -46,43 +49,83 @@ class OpenTelemetryGauge {
     const auto& sink =
         opentelemetry::nostd::get<opentelemetry::nostd::shared_ptr<
             opentelemetry::metrics::ObserverResultT<double>>>(result);
-    const Metric metric = GaugesOf(
-        SnapshotChannels())[static_cast<OpenTelemetryGauge*>(self)->index_];
-    for (const auto& [labels, value] : metric.values)
+    for (const auto& [labels, value] :
+         static_cast<OpenTelemetryGauge*>(self)->Read()) {
       sink->Observe(value, labels);
+    }
+  }
+
+  // The SDK would go on exporting the last value of a channel that is gone.
+  std::map<Metric::Labels, double> Read() {
+    Metric metric = GaugesOf(SnapshotChannels())[index_];
+    const std::lock_guard<std::mutex> lock(mu_);
+    for (const auto& [labels, value] : reported_) {
+      metric.values.emplace(labels, value_with_no_channel_);
+    }
+    return reported_ = std::move(metric.values);
   }
 
   const size_t index_;
+  const double value_with_no_channel_;
+  std::mutex mu_;  // Guards `reported_`.
+  std::map<Metric::Labels, double> reported_;
   const opentelemetry::nostd::shared_ptr<
       opentelemetry::metrics::ObservableInstrument>
       instrument_;
 };
 
+using OpenTelemetryMeter =
+    opentelemetry::nostd::shared_ptr<opentelemetry::metrics::Meter>;
+
+// A meter's gauges, which all of its observers share.
+struct OpenTelemetryGauges {
+  static std::shared_ptr<OpenTelemetryGauges> Of(
+      const OpenTelemetryMeter& meter) {
+    struct Known {
+      std::mutex mu;
+      std::map<const opentelemetry::metrics::Meter*,
+               std::weak_ptr<OpenTelemetryGauges>>
+          by_meter;
+    };
+    static auto* const known = new Known;
+    const std::lock_guard<std::mutex> lock(known->mu);
+    auto& place = known->by_meter[meter.get()];
+    std::shared_ptr<OpenTelemetryGauges> shared = place.lock();
+    if (shared != nullptr) return shared;
+    place = shared = std::make_shared<OpenTelemetryGauges>();
+    shared->meter = meter;
+    for (const Metric& metric : GaugesOf({})) {
+      shared->gauges.emplace_back(*meter, metric, shared->gauges.size());
+    }
+    return shared;
+  }
+
+  OpenTelemetryMeter meter;  // So that no other meter takes its address.
+  std::deque<OpenTelemetryGauge> gauges;
+};
+
 class OpenTelemetryObserver final : public Observer {
  public:
-  OpenTelemetryObserver(opentelemetry::metrics::Meter& meter,
+  OpenTelemetryObserver(const OpenTelemetryMeter& meter,
                         std::optional<std::string> target)
       : target_(std::move(target)),
-        retries_(meter.CreateUInt64Histogram("grpc.client.call.retries",
-                                             "Retries in one call", "{retry}")),
-        hedges_(meter.CreateUInt64Histogram("grpc.client.call.hedges",
-                                            "Hedges in one call", "{hedge}")),
-        delay_(meter.CreateDoubleHistogram(
+        retries_(meter->CreateUInt64Histogram(
+            "grpc.client.call.retries", "Retries in one call", "{retry}")),
+        hedges_(meter->CreateUInt64Histogram("grpc.client.call.hedges",
+                                             "Hedges in one call", "{hedge}")),
+        delay_(meter->CreateDoubleHistogram(
             "grpc.client.call.retry_delay",
             "Time in one call during which no attempt was running", "s")),
-        calls_(meter.CreateUInt64Counter("grpc_retry.calls",
-                                         "Calls that have ended", "{call}")),
-        attempts_(meter.CreateUInt64Counter(
+        calls_(meter->CreateUInt64Counter("grpc_retry.calls",
+                                          "Calls that have ended", "{call}")),
+        attempts_(meter->CreateUInt64Counter(
             "grpc_retry.attempts", "Attempts that have ended", "{attempt}")),
-        hedges_won_(meter.CreateUInt64Counter(
+        hedges_won_(meter->CreateUInt64Counter(
             "grpc_retry.hedges_won", "Calls that a hedge answered", "{call}")),
-        holds_(meter.CreateUInt64Counter("grpc_retry.holds",
-                                         "Times that a call began to be held",
-                                         "{hold}")) {
-    for (const Metric& metric : GaugesOf({})) {
-      gauges_.emplace_back(meter, metric, gauges_.size());
-    }
-  }
+        holds_(meter->CreateUInt64Counter("grpc_retry.holds",
+                                          "Times that a call began to be held",
+                                          "{hold}")),
+        gauges_(OpenTelemetryGauges::Of(meter)) {}
 
   void OnCallHeld(absl::string_view method, const AttemptStart& next) override {
     holds_->Add(1, LabelsOf(method, next.target));
@@ -142,7 +185,7 @@ class OpenTelemetryObserver final : public Observer {
   const Counter attempts_;
   const Counter hedges_won_;
   const Counter holds_;
-  std::deque<OpenTelemetryGauge> gauges_;
+  const std::shared_ptr<OpenTelemetryGauges> gauges_;
 };
 
 }  // namespace internal
@@ -154,14 +197,14 @@ class OpenTelemetryObserver final : public Observer {
 inline std::shared_ptr<Observer> NewOpenTelemetryObserver(
     opentelemetry::metrics::MeterProvider& provider) {
   return std::make_shared<internal::OpenTelemetryObserver>(
-      *provider.GetMeter("grpc-retry"), std::nullopt);
+      provider.GetMeter("grpc-retry"), std::nullopt);
 }
 
 // The same, but the counters and histograms have `target` as grpc.target.
 inline std::shared_ptr<Observer> NewOpenTelemetryObserver(
     opentelemetry::metrics::MeterProvider& provider, std::string target) {
   return std::make_shared<internal::OpenTelemetryObserver>(
-      *provider.GetMeter("grpc-retry"), std::move(target));
+      provider.GetMeter("grpc-retry"), std::move(target));
 }
 
 }  // namespace grpc_retry

@@ -24,7 +24,7 @@ struct ChannelSnapshot {
   std::string target;  // In canonical form, such as "dns:///store:443".
 
   // Each call that an observer would hear of is in one of these.
-  int64_t calls_in_flight = 0;
+  int64_t calls_in_flight = 0;  // Or waiting for a hook, or for its reader.
   int64_t calls_in_backoff = 0;
   int64_t calls_held = 0;  // By the breaker, or for the connection.
 
@@ -65,6 +65,7 @@ struct Metric {
   const char* name;
   const char* help;
   std::map<Labels, double> values;
+  double value_with_no_channel = 0;
 };
 // The same gauges in the same order, whatever the channels.
 std::vector<Metric> GaugesOf(const std::vector<ChannelSnapshot>& channels);

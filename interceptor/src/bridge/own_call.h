@@ -12,7 +12,7 @@ class OwnCall : public OwnAttempt {
  public:
   void Cancel() final;
   void Expire() final;
-  std::string Peer(const grpc::Status& status) final;
+  std::string Peer(const grpc::Status& status) override;
 
  protected:
   explicit OwnCall(RpcInfo& info) : info_(info) {}

@@ -354,6 +354,10 @@ Headers OwnStream::CopyHeaders() {
   return headers;
 }
 
+std::string OwnStream::Peer(const grpc::Status& status) {
+  return ending_ == Ending::kAbandoned ? "" : OwnCall::Peer(status);
+}
+
 Reply OwnStream::CopyReply() {
   if (ending_ == Ending::kAbandoned)
     return {{}, grpc::Status::CANCELLED, {}, ""};

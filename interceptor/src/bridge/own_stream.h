@@ -41,6 +41,7 @@ class OwnStream final : public OwnCall {
   void Finish() override;
   Headers CopyHeaders() override;
   Reply CopyReply() override;
+  std::string Peer(const grpc::Status& status) override;
 
  private:
   enum class Phase {

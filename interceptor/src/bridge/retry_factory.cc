@@ -47,9 +47,9 @@ class RetryingChannel {
   void Meet(grpc::Channel& channel) {
     std::call_once(meeting_, [&] {
       const std::string target = TargetOf(channel);
-      source_->Current()->state->target =
-          CanConnect(channel) ? CanonicalTarget(target) : target;
-      AddToChannelList({&channel, channel.weak_from_this(), source_});
+      const auto state = source_->Current()->state;
+      state->target = CanConnect(channel) ? CanonicalTarget(target) : target;
+      AddToChannelList({&channel, channel.weak_from_this(), state});
       has_met_.store(true, std::memory_order_release);
     });
   }

@@ -484,7 +484,9 @@ void Call::Settle() {
 void Call::ReportPhase() {
   using Phase = Census::Phase;
   Phase phase = Phase::kInFlight;
-  if (pending_ != nullptr && in_flight_.empty()) {
+  // A call that waits for its hook or its reader is at work.
+  if (pending_ != nullptr && in_flight_.empty() && state_ != State::kInHook &&
+      state_ != State::kReaderPaused) {
     const bool held = state_ == State::kHeld || state_ == State::kConnecting;
     phase = held ? Phase::kHeld : Phase::kInBackoff;
   }

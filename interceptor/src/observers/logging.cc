@@ -22,7 +22,6 @@ class LoggingObserver final : public Observer {
  public:
   explicit LoggingObserver(std::function<void(absl::string_view)> log)
       : log_(std::move(log)) {}
-  ~LoggingObserver() override { ReportDrops(); }
 
   void OnAttemptEnd(absl::string_view method,
                     const AttemptRecord& attempt) override {

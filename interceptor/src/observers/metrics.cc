@@ -90,8 +90,10 @@ std::vector<Metric> internal::GaugesOf(
       "open_calls", "Calls that have not ended, by what they are doing.", {}};
   Metric health{"channels", "Channels in each state of health.", {}};
   Metric methods{"unhealthy_methods", "Methods in each state but healthy.", {}};
-  Metric budget{
-      "budget_left_ratio", "The share that the emptiest budget has left.", {}};
+  Metric budget{"budget_left_ratio",
+                "The share that the emptiest budget has left.",
+                {},
+                1};
   Metric disabled{
       "disabled_channels", "Channels whose kill switch is thrown.", {}};
   Metric config{

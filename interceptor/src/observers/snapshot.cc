@@ -11,28 +11,28 @@ namespace {
 
 std::optional<ChannelSnapshot> Take(const internal::ListedChannel& listed) {
   using Phase = internal::Census::Phase;
-  const auto source = listed.rules.lock();
-  if (source == nullptr || listed.channel.expired()) return std::nullopt;
-  const auto rules = source->Current();
-  internal::ChannelState& state = *rules->state;
+  const auto kept = listed.state.lock();
+  if (kept == nullptr || listed.channel.expired()) return std::nullopt;
+  internal::ChannelState& state = *kept;
+  const internal::LiveConfig config = state.live_config();
   ChannelSnapshot snapshot;
   snapshot.target = state.target;
   snapshot.calls_in_flight = state.census.Count(Phase::kInFlight);
   snapshot.calls_in_backoff = state.census.Count(Phase::kInBackoff);
   snapshot.calls_held = state.census.Count(Phase::kHeld);
-  if (rules->account != nullptr) {
-    snapshot.budget_left = rules->account->ShareLeft(internal::Instant::Now());
+  if (config.account != nullptr) {
+    snapshot.budget_left = config.account->ShareLeft(internal::Instant::Now());
   }
   snapshot.retries_enabled = state.setup.retries->is_on();
-  if (rules->settings->protections.any()) {
+  if (config.has_protections) {
     snapshot.unhealthy_methods = state.health().Troubles();
     if (const auto channel = snapshot.unhealthy_methods.extract("")) {
       snapshot.health = channel.mapped();
     }
   }
-  snapshot.config_source = rules->settings->source;
-  snapshot.config_version = rules->settings->version;
-  snapshot.config_since = rules->settings->since;
+  snapshot.config_source = config.source;
+  snapshot.config_version = config.version;
+  snapshot.config_since = config.since;
   return snapshot;
 }
 

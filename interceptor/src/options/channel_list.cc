@@ -1,5 +1,7 @@
 #include "interceptor/src/options/channel_list.h"
 
+#include <pthread.h>
+
 #include "interceptor/src/base/sweep.h"
 
 namespace grpc_retry::internal {
@@ -11,7 +13,13 @@ struct Listing {
 };
 
 Listing& TheListing() {
-  static auto* const listing = new Listing;
+  static Listing* listing = nullptr;
+  // In a forked child the old list's lock may be held, and its channels are
+  // dead.
+  [[maybe_unused]] static const int registered = [] {
+    listing = new Listing;
+    return pthread_atfork(nullptr, nullptr, [] { listing = new Listing; });
+  }();
   return *listing;
 }
 

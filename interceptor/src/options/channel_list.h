@@ -14,7 +14,7 @@ namespace grpc_retry::internal {
 struct ListedChannel {
   const grpc::Channel* address;
   std::weak_ptr<grpc::Channel> channel;
-  std::weak_ptr<const RuleSource> rules;
+  std::weak_ptr<ChannelState> state;
 };
 
 void AddToChannelList(const ListedChannel& channel);

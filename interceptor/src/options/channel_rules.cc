@@ -52,6 +52,16 @@ HedgeTuner& ChannelState::TunerFor(absl::string_view method) {
   return *health_;
 }
 
+LiveConfig ChannelState::live_config() const {
+  Lock lock(mu_);
+  return live_config_;
+}
+
+void ChannelState::set_live_config(LiveConfig config) {
+  Lock lock(mu_);
+  live_config_ = std::move(config);
+}
+
 RuleSource::RuleSource(std::shared_ptr<const Settings> settings,
                        ChannelSetup setup) {
   Publish(Succeed(
@@ -71,6 +81,10 @@ void RuleSource::Replace(std::shared_ptr<const Settings> settings) {
 }
 
 void RuleSource::Publish(const ChannelRules& rules) {
+  const Settings& settings = *rules.settings;
+  rules.state->set_live_config({rules.account, settings.protections.any(),
+                                settings.source, settings.version,
+                                settings.since});
   for (Copy& copy : copies_) {
     PaddedRules padded{rules};
     padded.copy = &copy - copies_.data();

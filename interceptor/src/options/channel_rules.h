@@ -34,6 +34,16 @@ struct ChannelSetup {
   std::shared_ptr<RetrySwitch> retries = std::make_shared<RetrySwitch>();
 };
 
+// What a snapshot says of a channel's options. It owns none of the user's
+// objects, so no destructor of theirs runs on the thread that takes a snapshot.
+struct LiveConfig {
+  std::shared_ptr<BudgetAccount> account;
+  bool has_protections = false;
+  std::string source;
+  int64_t version = 0;
+  absl::Time since;
+};
+
 // What the calls of a channel share, across reloads. Thread-safe.
 class ChannelState {
  public:
@@ -41,6 +51,8 @@ class ChannelState {
 
   HedgeTuner& TunerFor(absl::string_view method);
   ChannelHealth& health();
+  LiveConfig live_config() const;
+  void set_live_config(LiveConfig config);
 
   const ChannelSetup setup;
   std::string target;  // It is set before the first call.
@@ -56,6 +68,9 @@ class ChannelState {
   std::once_flag health_made_;
   std::unique_ptr<ChannelHealth> health_;
   std::atomic<ChannelHealth*> known_health_{nullptr};  // Cheaper to ask.
+
+  mutable Mutex mu_;
+  LiveConfig live_config_ ABSL_GUARDED_BY(mu_);
 };
 
 // One version of the options. A call keeps the one that it began with.

@@ -39,7 +39,7 @@ bool HasState(const Settings& settings) {
 }  // namespace
 
 void Audience::Add(std::shared_ptr<Observer> observer) {
-  if (Tallies* const its = observer->tallies()) {
+  if (Tallies* const its = observer->InternalTallies()) {
     tallies.emplace_back(observer, its);
   } else {
     observers.push_back(std::move(observer));

@@ -14,9 +14,8 @@ bool EveryCallWaits() {
   using Phase = internal::Census::Phase;
   bool any = false;
   for (const internal::ListedChannel& listed : internal::ChannelList()) {
-    const auto source = listed.rules.lock();
-    if (source == nullptr) continue;
-    const auto state = source->Current()->state;
+    const auto state = listed.state.lock();
+    if (state == nullptr) continue;
     if (state->census.Count(Phase::kInFlight) > 0) return false;
     const bool holds = state->census.Count(Phase::kHeld) > 0;
     any |= holds || state->census.Count(Phase::kInBackoff) > 0;

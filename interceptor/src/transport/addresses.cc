@@ -25,7 +25,7 @@ std::string PeerOf(grpc_call* call, const grpc::Status& status,
   // transparent retry, which then found none, has freed it.
   constexpr bool kNameMayDangle =
       GRPC_CPP_VERSION_MAJOR == 1 && GRPC_CPP_VERSION_MINOR < 54;
-  if (kNameMayDangle && status.error_code() == grpc::UNAVAILABLE &&
+  if (kNameMayDangle && !status.ok() &&
       !absl::StrContains(context.debug_error_string(), "from peer")) {
     return "";
   }
