@@ -188,8 +188,8 @@ absl::StatusOr<JsonObject> ReadJson(absl::string_view text) {
                    Quote(std::string(status.message()))));
 }
 
-const JsonValue& Member(const JsonObject& object, const std::string& key) {
-  const auto found = object.fields().find(key);
+const JsonValue& Member(const JsonObject& object, absl::string_view key) {
+  const auto found = object.fields().find(std::string(key));
   return found != object.fields().end() ? found->second
                                         : JsonValue::default_instance();
 }

@@ -21,7 +21,7 @@ inline constexpr size_t kLargestConfig = size_t{4} << 20;
 absl::StatusOr<JsonObject> ReadJson(absl::string_view text);
 
 // A value of no kind if there is no such key.
-const JsonValue& Member(const JsonObject& object, const std::string& key);
+const JsonValue& Member(const JsonObject& object, absl::string_view key);
 
 // Parses `object` as a message of some schema. Unknown keys are skipped.
 bool ConvertJson(const JsonObject& object, google::protobuf::Message& message);
