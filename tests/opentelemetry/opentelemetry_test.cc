@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "grpc_retry/testkit/fake_time.h"
 #include "opentelemetry/sdk/metrics/export/metric_producer.h"
 #include "opentelemetry/sdk/metrics/meter_provider.h"
 #include "opentelemetry/sdk/metrics/metric_reader.h"
@@ -71,8 +72,12 @@ TEST(OpenTelemetry, RecordsRetriesHedgesAndDelay) {
   CallUnary(channel);
   CallUnary(channel);
   Server slow({Stall(), Answer()});
-  CallUnary(slow.Connect(
-      Options(Hedged({2, Milliseconds(1), {}})).AddObserver(observer)));
+  const ChannelPtr hedging =
+      slow.Connect(Options(Hedged({2, Hours(1), {}})).AddObserver(observer));
+  std::thread caller([&] { CallUnary(hedging); });
+  slow.AwaitAttempts(1);
+  testkit::AdvanceTime(Hours(1));
+  caller.join();
 
   const std::string labels = " grpc.method=echo.Echo/Unary grpc.target=store";
   const auto points = reader->Points();
