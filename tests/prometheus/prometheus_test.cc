@@ -20,7 +20,7 @@ class Prometheus : public testing::Test {
 
   // Replaces the file whole, as it may be being served.
   std::string Publish() const {
-    const std::string path = folder_.path() + "/metrics";
+    std::string path = folder_.path() + "/metrics";
     std::filesystem::rename(folder_.Write("next", PrometheusText(*counters_)),
                             path);
     return path;

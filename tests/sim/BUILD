@@ -26,6 +26,7 @@ cc_test(
     srcs = glob(["*_test.cc"]),
     deps = [
         ":support",
+        "//:grpc_retry",
         "//tests/support:process",
         "@com_google_googletest//:gtest_main",
     ],

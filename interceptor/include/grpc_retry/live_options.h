@@ -48,8 +48,8 @@ class LiveOptions {
   // are made in the order given, and `edit` may be called many times, on any
   // thread that changes these options.
   //
-  //   live.Amend("pkg.Store", "Append", [](Rule& r) { r.at_most_once = true;
-  //   });
+  //   live.Amend("pkg.Store", "Append",
+  //              [](Rule& rule) { rule.at_most_once = true; });
   void Amend(absl::string_view service, absl::string_view method,
              std::function<void(Rule&)> edit);
 

@@ -6,6 +6,7 @@ cc_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//interceptor/src/bridge:__pkg__",
+        "//tests/calls:__pkg__",
         "//tools:__pkg__",
     ],
     deps = [

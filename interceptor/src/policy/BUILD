@@ -10,6 +10,7 @@ cc_library(
         "//interceptor/src/config:__pkg__",
         "//interceptor/src/engine:__pkg__",
         "//interceptor/src/observers:__pkg__",
+        "//interceptor/src/options:__pkg__",
         "//interceptor/src/transport:__pkg__",
         "//tools:__pkg__",
     ],
