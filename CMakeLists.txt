@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.21)
-project(grpc_retry VERSION 0.1.0 LANGUAGES C CXX)
+
+file(STRINGS interceptor/include/grpc_retry/version.h version
+     REGEX "^#define GRPC_RETRY_VERSION_(MAJOR|MINOR|PATCH) ")
+string(REGEX MATCHALL "[0-9]+" version "${version}")
+list(JOIN version . version)
+project(grpc_retry VERSION ${version} LANGUAGES CXX)
 
 # A project that includes this one gets only the libraries and the command.
 if(PROJECT_IS_TOP_LEVEL)
@@ -11,11 +16,14 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/parent.cmake)
 include(cmake/rules.cmake)
 
 add_subdirectory(interceptor)
 add_subdirectory(tools)
-include(cmake/install.cmake)
+if(GRPC_RETRY_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
   enable_testing()

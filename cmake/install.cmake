@@ -1,7 +1,20 @@
-# The headers, the CMake package and the pkg-config files. Each target installs
-# itself.
+# The libraries, the command, the headers, the CMake package and the pkg-config files.
 include(CMakePackageConfigHelpers)
 
+set(libraries grpc_retry grpc_retry_core grpc_retry_fake_time grpc_retry_scripted_server
+              grpc_retry_testkit)
+file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(${libraries} grpc_retry_command
+                      PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+if(BUILD_SHARED_LIBS)
+  set_property(TARGET ${libraries} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+  set_property(TARGET grpc_retry_command APPEND
+               PROPERTY INSTALL_RPATH $ORIGIN/${to_libraries})
+endif()
+
+install(TARGETS ${libraries} grpc_retry_mock_retrier grpc_retry_opentelemetry
+        EXPORT grpc_retry INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS grpc_retry_command)
 install(DIRECTORY interceptor/include/ TYPE INCLUDE)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/grpc_retry)

@@ -1,5 +1,7 @@
 # How this project's targets are built.
 
+set(takes_gnu_flags $<CXX_COMPILER_ID:GNU,Clang,AppleClang>)
+
 # Settings for every target. Private headers are named from the project's root.
 function(grpc_retry_configure target)
   target_compile_features(${target} PUBLIC cxx_std_17)
@@ -7,21 +9,27 @@ function(grpc_retry_configure target)
   target_include_directories(${target} SYSTEM
                              PRIVATE ${PROJECT_BINARY_DIR}/generated)
   if(PROJECT_IS_TOP_LEVEL)
-    target_compile_options(${target} PRIVATE -Wall -Wextra)
+    target_compile_options(${target} PRIVATE "$<${takes_gnu_flags}:-Wall;-Wextra>")
   endif()
 endfunction()
 
-# An installed library, which users know as grpc_retry::<name>.
+# A library that users know as grpc_retry::<name>. No binary interface is promised,
+# so each minor version has its own soname.
 function(grpc_retry_library target name)
-  add_library(${target} STATIC ${ARGN})
+  add_library(${target} ${ARGN})
   add_library(grpc_retry::${name} ALIAS ${target})
   grpc_retry_configure(${target})
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name}
-                                             POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(
+    ${target}
+    PROPERTIES EXPORT_NAME ${name}
+               POSITION_INDEPENDENT_CODE ON
+               CXX_VISIBILITY_PRESET default
+               VERSION ${PROJECT_VERSION}
+               SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   target_include_directories(
     ${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/interceptor/include>)
-  install(TARGETS ${target} EXPORT grpc_retry
-          INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  # Protobuf and gRPC keep pointers into the library, so dlclose must leave it loaded.
+  target_link_options(${target} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 endfunction()
 
 # grpc_retry_program(<target> <source>... LINK <library>...)
@@ -45,13 +53,16 @@ function(grpc_retry_proto target proto)
          --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
   endif()
   file(MAKE_DIRECTORY ${out})
+  # Protobuf's own protos lie beside its headers.
+  set(headers $<TARGET_PROPERTY:protobuf::libprotobuf,INTERFACE_INCLUDE_DIRECTORIES>)
   add_custom_command(
     OUTPUT ${files}
-    COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR} ${flags}
+    COMMAND ${protoc} "-I$<JOIN:${PROJECT_SOURCE_DIR};${headers},;-I>" ${flags}
             ${PROJECT_SOURCE_DIR}/${proto}
-    DEPENDS ${PROJECT_SOURCE_DIR}/${proto}
-    VERBATIM)
-  set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS -w
-                                                  SKIP_UNITY_BUILD_INCLUSION ON)
+    DEPENDS ${PROJECT_SOURCE_DIR}/${proto} ${protoc}
+    COMMAND_EXPAND_LISTS VERBATIM)
+  set_source_files_properties(
+    ${files} PROPERTIES COMPILE_OPTIONS $<${takes_gnu_flags}:-w>
+                        SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE ${files})
 endfunction()

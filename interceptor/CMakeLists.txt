@@ -19,9 +19,8 @@ grpc_retry_proto(grpc_retry proto/grpc_retry/v1/config.proto)
 grpc_retry_proto(grpc_retry proto/grpc_retry/v1/status.proto)
 target_link_libraries(
   grpc_retry
-  PUBLIC grpc_retry_core gRPC::grpc++ protobuf::libprotobuf
-  PRIVATE absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
-          absl::str_format)
+  PUBLIC grpc_retry_core ${grpc_library} protobuf::libprotobuf absl::flat_hash_map
+         absl::flat_hash_set absl::inlined_vector absl::str_format)
 
 # Private, and so not installed.
 layer_sources(sources sim)
@@ -38,7 +37,7 @@ target_link_libraries(grpc_retry_fake_time PUBLIC grpc_retry)
 grpc_retry_library(grpc_retry_scripted_server scripted_server
                    src/testkit/scripted_server.cc)
 target_link_libraries(grpc_retry_scripted_server
-                      PUBLIC absl::time gRPC::grpc++ protobuf::libprotobuf)
+                      PUBLIC absl::time ${grpc_library} protobuf::libprotobuf)
 
 # Each of these is a header alone, so that this project does not depend on the
 # library that it needs. Whoever uses one has found that library.
@@ -48,7 +47,6 @@ function(header_library name own other)
   set_target_properties(grpc_retry_${name} PROPERTIES EXPORT_NAME ${name})
   target_link_libraries(grpc_retry_${name}
                         INTERFACE ${own} $<TARGET_NAME_IF_EXISTS:${other}>)
-  install(TARGETS grpc_retry_${name} EXPORT grpc_retry)
 endfunction()
 
 header_library(mock_retrier grpc_retry_testkit GTest::gmock)

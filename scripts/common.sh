@@ -60,6 +60,54 @@ unpack() {
   echo "$home/$2"
 }
 
+# download FOLDER TYPE ARGUMENT...: runs apt-get in FOLDER, on Debian's sources or
+# on another architecture's packages, and leaves this system's lists alone. TYPE
+# starts a line of sources.list.
+download() {
+  local options=(-qq -o "Dir::Etc::SourceList=$1/sources.list" -o Dir::Etc::SourceParts=-
+    -o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1" -o "APT::Sandbox::User=$(id -un)"
+    -o APT::Architectures::=arm64)
+  mkdir -p "$1/lists/partial"
+  apt_get update
+  apt-get indextargets --format "$2 \$(REPO_URI) bookworm main" \
+    'Label: Debian' 'Codename: bookworm' | sort -u >"$1/sources.list"
+  apt-get "${options[@]}" update >&2
+  (cd "$1" && apt-get "${options[@]}" "${@:3}" >&2)
+}
+
+# unpack_source PACKAGE: prints the folder of a Debian source package, as its
+# authors released it.
+unpack_source() {
+  local home=$cache/sources/$1 folder
+  if [[ ! -d $home ]]; then
+    mkdir -p "$cache/sources"
+    folder=$(mktemp -d "$home.XXXXXX")
+    download "$folder" deb-src source --download-only "$1"
+    mkdir "$folder/tree"
+    tar -xf "$folder"/*.orig.tar.?z -C "$folder/tree" --strip-components=1
+    mv "$folder/tree" "$home"
+    rm -r "$folder"
+  fi
+  echo "$home"
+}
+
+# Sets `grpc_source` to gRPC's source folder, and `from_source` to the CMake flags
+# with which it builds its own Abseil and Protobuf.
+# shellcheck disable=SC2034
+use_grpc_source() {
+  need cmake ninja-build g++ libssl-dev libc-ares-dev libre2-dev zlib1g-dev
+  grpc_source=$(unpack_source grpc)
+  # gRPC downloads this unless the folder exists. It does not build from it.
+  mkdir -p "$grpc_source/third_party/opencensus-proto/src"
+  local abseil protobuf
+  abseil=$(unpack_source abseil)
+  protobuf=$(unpack_source protobuf)
+  from_source=("-DABSL_ROOT_DIR=$abseil" "-DPROTOBUF_ROOT_DIR=$protobuf"
+    -DgRPC_{CARES,RE2,SSL,ZLIB}_PROVIDER=package
+    -DgRPC_BUILD_GRPC_{CSHARP,NODE,OBJECTIVE_C,PHP,PYTHON,RUBY}_PLUGIN=OFF
+    -DCMAKE_CXX_STANDARD=17 -DABSL_PROPAGATE_CXX_STD=ON)
+}
+
 # Tells the tests and benchmarks where etcd and nginx are.
 use_servers() {
   GRPC_RETRY_ETCD=$(scripts/etcd)
@@ -99,7 +147,6 @@ use_grpc() {
     benchmark "${@:2}"
   local prefix=$cache/grpc-$1
   toolchain+=("-DCMAKE_PREFIX_PATH=$prefix"
-    "-DCMAKE_C_COMPILER=$prefix/bin/x86_64-conda-linux-gnu-gcc"
     "-DCMAKE_CXX_COMPILER=$prefix/bin/x86_64-conda-linux-gnu-g++"
     "-DPKG_CONFIG_EXECUTABLE=$prefix/bin/pkg-config")
 }

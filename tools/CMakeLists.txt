@@ -1,6 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 grpc_retry_program(grpc_retry_command ${sources}
                    LINK grpc_retry_sim absl::str_format)
-set_target_properties(grpc_retry_command PROPERTIES OUTPUT_NAME grpc-retry
-                                                    INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS grpc_retry_command)
+set_target_properties(grpc_retry_command PROPERTIES OUTPUT_NAME grpc-retry)

@@ -11,6 +11,8 @@
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/impl/codegen/proto_utils.h"
 
+static_assert(GRPC_RETRY_VERSION >= 200);
+
 int main() {
   using google::rpc::Status;
   google::rpc::RetryInfo info;

@@ -20,6 +20,7 @@
 #include "grpc_retry/server.h"
 #include "grpc_retry/shared_policy.h"
 #include "grpc_retry/snapshot.h"
+#include "grpc_retry/version.h"
 // IWYU pragma: end_exports
 
 #endif  // GRPC_RETRY_GRPC_RETRY_H_

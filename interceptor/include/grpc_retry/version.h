@@ -1,0 +1,15 @@
+// The library's version. In 0.1.0 these macros are not defined.
+//
+//   #if GRPC_RETRY_VERSION >= 200  // 0.2.0 or later.
+#ifndef GRPC_RETRY_VERSION_H_
+#define GRPC_RETRY_VERSION_H_
+
+#define GRPC_RETRY_VERSION_MAJOR 0
+#define GRPC_RETRY_VERSION_MINOR 2
+#define GRPC_RETRY_VERSION_PATCH 0
+
+#define GRPC_RETRY_VERSION                                             \
+  (GRPC_RETRY_VERSION_MAJOR * 10000 + GRPC_RETRY_VERSION_MINOR * 100 + \
+   GRPC_RETRY_VERSION_PATCH)
+
+#endif  // GRPC_RETRY_VERSION_H_
