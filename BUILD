@@ -1,13 +1,15 @@
 # The public targets. Every other package is private.
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:headers.bzl", "CHANNEL_HEADERS", "CORE_HEADERS")
 
 package(default_visibility = ["//visibility:public"])
 
 cc_library(
     name = "grpc_retry",
+    hdrs = CHANNEL_HEADERS + CORE_HEADERS,
+    strip_include_prefix = "/interceptor/include",
     deps = [
         ":core",
-        "//interceptor:headers",
         "//interceptor/src/bridge",
         "//interceptor/src/observers",
     ],
@@ -16,10 +18,9 @@ cc_library(
 # The policies and the loops, without gRPC.
 cc_library(
     name = "core",
-    deps = [
-        "//interceptor:core_headers",
-        "//interceptor/src/engine",
-    ],
+    hdrs = CORE_HEADERS,
+    strip_include_prefix = "/interceptor/include",
+    deps = ["//interceptor/src/engine"],
 )
 
 alias(
@@ -40,19 +41,17 @@ alias(
 # Depend on your own GoogleMock beside this.
 cc_library(
     name = "mock_retrier",
-    deps = [
-        ":testkit",
-        "//interceptor:mock_retrier_header",
-    ],
+    hdrs = ["//interceptor:include/grpc_retry/testkit/mock_retrier.h"],
+    strip_include_prefix = "/interceptor/include",
+    deps = [":testkit"],
 )
 
 # Depend on your own OpenTelemetry API beside this.
 cc_library(
     name = "opentelemetry",
-    deps = [
-        ":grpc_retry",
-        "//interceptor:opentelemetry_header",
-    ],
+    hdrs = ["//interceptor:include/grpc_retry/opentelemetry.h"],
+    strip_include_prefix = "/interceptor/include",
+    deps = [":grpc_retry"],
 )
 
 alias(

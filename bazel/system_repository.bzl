@@ -1,5 +1,11 @@
 """A repository of installed libraries, which pkg-config finds."""
 
+# Each library exports all of the repository's headers, for the layering check.
+_HEADERS = """
+filegroup(name = "files", srcs = glob(["include/**"], allow_empty = True))
+cc_library(name = "headers", textual_hdrs = [":files"], includes = ["include"])
+"""
+
 def _pkg_config(ctx, flag, modules):
     result = ctx.execute([ctx.os.environ.get("PKG_CONFIG", "pkg-config"), flag] + modules)
     if result.return_code:
@@ -24,7 +30,7 @@ def _library(ctx, name, modules):
         for flag in _pkg_config(ctx, "--cflags-only-other", modules)
         if flag.startswith("-D")
     ])
-    return "cc_library(name = %r, deps = %r, defines = %r, linkopts = %r)\n" % (
+    return "cc_library(name = %r, textual_hdrs = ['//:files'], deps = %r, defines = %r, linkopts = %r)\n" % (
         name,
         ["//:headers"] + ctx.attr.deps,
         defines,
@@ -32,7 +38,7 @@ def _library(ctx, name, modules):
     )
 
 def _impl(ctx):
-    builds = {"": 'cc_library(name = "headers", textual_hdrs = glob(["include/**"], allow_empty = True), includes = ["include"])\n'}
+    builds = {"": _HEADERS}
     first = ctx.attr.libraries.values()[0] if ctx.attr.libraries else None
     for name in ctx.attr.includes:
         installed = ctx.path(_pkg_config(ctx, "--variable=includedir", first)[0] + "/" + name)

@@ -1,21 +1,23 @@
 # The public headers. The layers under src/ implement them.
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:headers.bzl", "CHANNEL_HEADERS", "CORE_HEADERS")
 
 package(default_visibility = [
     "//:__pkg__",
     "//interceptor:__subpackages__",
 ])
 
+exports_files(
+    glob(["include/**/*.h"]),
+    visibility = [
+        "//:__pkg__",
+        "//interceptor:__subpackages__",
+    ],
+)
+
 cc_library(
     name = "core_headers",
-    hdrs = ["include/grpc_retry/%s.h" % name for name in [
-        "budget",
-        "clock",
-        "health",
-        "policy",
-        "retry",
-        "shared_policy",
-    ]],
+    hdrs = CORE_HEADERS,
     strip_include_prefix = "include",
     deps = [
         "@com_google_absl//absl/functional:function_ref",
@@ -29,35 +31,10 @@ cc_library(
 
 cc_library(
     name = "headers",
-    hdrs = ["include/grpc_retry/%s.h" % name for name in [
-        "call_scope",
-        "channel",
-        "counters",
-        "grpc_retry",
-        "live_options",
-        "observer",
-        "options",
-        "resume",
-        "resume_bidi",
-        "rule",
-        "server",
-        "snapshot",
-    ]],
+    hdrs = CHANNEL_HEADERS,
     strip_include_prefix = "include",
     deps = [
         ":core_headers",
         "@com_github_grpc_grpc//:grpc++",
     ],
 )
-
-[cc_library(
-    name = path.split("/")[-1] + "_header",
-    hdrs = ["include/grpc_retry/%s.h" % path],
-    strip_include_prefix = "include",
-) for path in [
-    "opentelemetry",
-    "testkit",
-    "testkit/fake_time",
-    "testkit/mock_retrier",
-    "testkit/scripted_server",
-]]

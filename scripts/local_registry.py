@@ -3,7 +3,8 @@
     local_registry.py OUTPUT_BASE REGISTRY
 
 Every version of a module is served by the installed library, so this checks the
-wiring of MODULE.bazel, and not the public registry's modules.
+wiring of MODULE.bazel, and not the public registry's modules. Each states the
+dependencies and the Bazel requirement of the real one, and Bazel enforces them.
 """
 
 import json
@@ -18,8 +19,24 @@ REPOSITORIES = {
     "protobuf": "com_google_protobuf",
     "rules_cc": "rules_cc",
 }
-NEEDS = {"grpc": ["protobuf", "rules_cc"], "protobuf": ["abseil-cpp"]}
+# From the Bazel Central Registry: what each version needs of the modules above, and
+# of Bazel. A gRPC or Protobuf that is not listed here is refused.
+NEEDS = {
+    ("grpc", "1.68.0"): {"abseil-cpp": "20240722.0.bcr.1", "protobuf": "28.3", "rules_cc": "0.0.9"},
+    ("protobuf", "28.3"): {"abseil-cpp": "20230802.0.bcr.1", "rules_cc": "0.0.9"},
+    ("protobuf", "35.1.bcr.1"): {"abseil-cpp": "20250512.1", "rules_cc": "0.0.17"},
+}
+BAZEL_NEEDED = {("protobuf", "35.1.bcr.1"): [">=8.0.0"]}
 HOST = 'use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")\n'
+
+
+def module_file(name: str, version: str) -> str:
+    bazel = BAZEL_NEEDED.get((name, version), [])
+    text = f'module(name = "{name}", version = "{version}", bazel_compatibility = {bazel})\n'
+    for need, least in NEEDS.get((name, version), {}).items():
+        repository = REPOSITORIES[need]
+        text += f'bazel_dep(name = "{need}", version = "{least}", repo_name = "{repository}")\n'
+    return text + (HOST if name == "platforms" else "")
 
 
 def main(output_base: pathlib.Path, registry: pathlib.Path) -> None:
@@ -31,16 +48,18 @@ def main(output_base: pathlib.Path, registry: pathlib.Path) -> None:
         for name, version in re.findall(pattern, file.read_text()):
             wanted.setdefault(name, []).append(version)
 
+    for (name, version), needs in NEEDS.items():
+        for module, least in {name: version, **needs}.items():
+            wanted.setdefault(module, []).append(least)
+    declared = (root / "MODULE.bazel").read_text()
+    for module in re.findall(r'name = "(grpc|protobuf)", version = "(.+?)"', declared):
+        if module not in NEEDS:
+            raise SystemExit(f"add what the real {' '.join(module)} needs to {__file__}")
+
     for name, versions in wanted.items():
         source = registry / "sources" / name
-        body = "".join(
-            f'bazel_dep(name = "{need}", version = "{wanted[need][-1]}", '
-            f'repo_name = "{REPOSITORIES[need]}")\n'
-            for need in NEEDS.get(name, [])
-        )
         if name == "platforms":
             shutil.copytree(bazel / name, source)
-            body = HOST
         elif name in REPOSITORIES:
             fetched = output_base / "external" / REPOSITORIES[name]
             shutil.copytree(fetched, source, symlinks=True)
@@ -49,7 +68,7 @@ def main(output_base: pathlib.Path, registry: pathlib.Path) -> None:
         for version in versions:
             entry = registry / "modules" / name / version
             entry.mkdir(parents=True, exist_ok=True)
-            text = f'module(name = "{name}", version = "{version}")\n{body}'
+            text = module_file(name, version)
             (entry / "MODULE.bazel").write_text(text)
             (source / "MODULE.bazel").write_text(text)
             place = {"type": "local_path", "path": name}

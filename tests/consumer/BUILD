@@ -21,6 +21,7 @@ cc_binary(
     srcs = ["main.cc"],
     deps = [
         ":status_cc_proto",
+        "@com_github_grpc_grpc//:grpc++",
         "@grpc_retry",
         "@grpc_retry//:scripted_server",
         "@grpc_retry//:testkit",

@@ -5,8 +5,9 @@ package(default_visibility = ["//:__pkg__"])
 cc_library(
     name = "testkit",
     srcs = ["testkit.cc"],
+    hdrs = ["//interceptor:include/grpc_retry/testkit.h"],
+    strip_include_prefix = "/interceptor/include",
     deps = [
-        "//interceptor:testkit_header",
         "//interceptor/src/engine",
     ],
 )
@@ -14,8 +15,9 @@ cc_library(
 cc_library(
     name = "scripted_server",
     srcs = ["scripted_server.cc"],
+    hdrs = ["//interceptor:include/grpc_retry/testkit/scripted_server.h"],
+    strip_include_prefix = "/interceptor/include",
     deps = [
-        "//interceptor:scripted_server_header",
         "//interceptor/src/engine",
         "@com_github_grpc_grpc//:grpc++",
         "@com_google_absl//absl/strings",
@@ -27,9 +29,10 @@ cc_library(
 cc_library(
     name = "fake_time",
     srcs = ["fake_time.cc"],
+    hdrs = ["//interceptor:include/grpc_retry/testkit/fake_time.h"],
+    strip_include_prefix = "/interceptor/include",
     deps = [
         "//:grpc_retry",
-        "//interceptor:fake_time_header",
         "//interceptor/src/options",
         "//interceptor/src/transport",
     ],

@@ -1,0 +1,21 @@
+"""The public headers of each public target."""
+
+def _labels(*names):
+    return ["//interceptor:include/grpc_retry/%s.h" % name for name in names]
+
+CORE_HEADERS = _labels("budget", "clock", "health", "policy", "retry", "shared_policy", "version")
+
+CHANNEL_HEADERS = _labels(
+    "call_scope",
+    "channel",
+    "counters",
+    "grpc_retry",
+    "live_options",
+    "observer",
+    "options",
+    "resume",
+    "resume_bidi",
+    "rule",
+    "server",
+    "snapshot",
+)
