@@ -12,6 +12,7 @@ constexpr char kNginxVariable[] = "GRPC_RETRY_NGINX";
 
 constexpr char kNginxConfig[] =
     R"(daemon off; master_process off; pid nginx.pid;
+user root;  # Only root heeds this. In a sandbox there may be no other user.
 events { worker_connections 4096; }
 http {
   access_log off;
