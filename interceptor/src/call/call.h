@@ -192,7 +192,7 @@ class Call final : public Attempt::Listener {
   void RecordSlowness(const InFlight& flight);
   Gate::Outlook RecordFailure(InFlight& ended, const AttemptResult& result);
 
-  // The end of the call.
+  // The end of the call, in call_end.cc.
   void Interrupt(grpc::StatusCode code);
   void Conclude(Reply reply, StopReason reason);
   void Close(StopReason reason);
