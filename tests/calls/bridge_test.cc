@@ -1,6 +1,7 @@
 // Other interceptors, threads and lifetimes: the hazards of reissuing a call.
 #include <filesystem>
 #include <functional>
+#include <future>
 #include <mutex>
 
 #include "grpc_retry/counters.h"
@@ -159,6 +160,57 @@ TEST_P(Chain, UserCodeMayCancelItsOwnCall) {
     return true;
   };
   EXPECT_EQ(Call(Connect(server, rule)).code(), grpc::CANCELLED);
+}
+
+// TryCancel holds the context's mutex for as long as the earlier one keeps it.
+TEST_P(Chain, RetryAnswersWhileAnEarlierOneHoldsUpACancel) {
+  Server server({Fail(), Answer()});
+  std::promise<void> entered;
+  std::promise<void> answered;
+  auto holds_up = Spy([&](Ops& ops) {
+    if (!ops.QueryInterceptionHookPoint(Hook::PRE_SEND_CANCEL)) return;
+    entered.set_value();
+    answered.get_future().wait();
+  });
+  std::future<void> cancel;
+  Rule rule(MaxTries(2));
+  rule.retry_if = [&](const grpc::Status&, const Trailers&) {
+    cancel = std::async(std::launch::async, [&] { context_.TryCancel(); });
+    entered.get_future().wait();
+    return true;
+  };
+  const ChannelPtr channel = ConnectThrough(
+      route(), server, std::move(holds_up), NewInterceptorFactory(rule));
+  EXPECT_EQ(Call(channel).reply, "hi");
+  answered.set_value();
+  cancel.get();
+}
+
+TEST_P(Chain, CancelThatWaitsForAnEarlierOneEndsACallUnderATimeout) {
+  Server server({Stall()});
+  std::promise<void> entered;
+  std::promise<void> sent;
+  std::future<void> cancel;
+  auto holds_up = Intercepting([&](ClientRpcInfo&, Ops& ops) {
+    if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_CANCEL)) {
+      entered.set_value();
+      return sent.get_future().wait();
+    }
+    if (!ops.QueryInterceptionHookPoint(Hook::PRE_SEND_INITIAL_METADATA)) {
+      return ops.Proceed();
+    }
+    cancel = std::async(std::launch::async, [&] { context_.TryCancel(); });
+    entered.get_future().wait();
+    ops.Proceed();
+    sent.set_value();
+  });
+  Rule rule(MaxTries(2));
+  rule.timeout = Hours(1);
+  SetTimeout(context_, Hours(2));
+  const ChannelPtr channel = ConnectThrough(
+      route(), server, std::move(holds_up), NewInterceptorFactory(rule));
+  EXPECT_EQ(Call(channel).code(), grpc::CANCELLED);
+  cancel.get();
 }
 
 TEST(Lifetimes, CallOutlivesItsStubAndChannel) {

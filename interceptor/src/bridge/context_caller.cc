@@ -38,7 +38,7 @@ HijackedBatch HijackedBatch::Take(Ops& ops) {
   // Earlier interceptors get POST_SEND_MESSAGE only if the typed form is kept.
   HijackedBatch taken{BatchOf(ops), WriteOf(ops, TypedForm::kKeep)};
   if (Has(ops, Hook::PRE_SEND_INITIAL_METADATA)) MarkMetadataSent(ops);
-  ops.Hijack();
+  Hijack(ops);
   return taken;
 }
 
@@ -111,9 +111,9 @@ void ContextCaller::Fail(Ops& ops) {
 }
 
 void ContextCaller::Adopt(grpc_call* call) {
-  if (call == nullptr) return;
-  CoreCall displaced = AdoptCoreCall(context_, call);
-  if (displaced != nullptr) displaced_.push_back(std::move(displaced));
+  if (call == nullptr || call == context_.c_call()) return;
+  const CancelExclusion exclusion(context_);
+  if (exclusion.holds()) displaced_.push_back(exclusion.Adopt(call));
 }
 
 }  // namespace grpc_retry::internal

@@ -36,7 +36,8 @@ class ContextCaller final : public Caller {
   void FailWrite(const Batch& batch) override;
 
  private:
-  // Makes the context describe `call`, if that is not null.
+  // Makes the context describe `call`, unless that is null or a cancel is
+  // stuck.
   void Adopt(grpc_call* call);
   void Fail(Ops& ops);
 

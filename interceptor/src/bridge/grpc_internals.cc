@@ -2,18 +2,22 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <condition_variable>
 #include <cstring>
 #include <limits>
+#include <thread>
 #include <utility>
 
 #include "grpc/support/alloc.h"
+#include "grpc/support/sync.h"
 #include "grpcpp/grpcpp.h"
 #include "grpcpp/support/client_callback.h"
 #include "grpcpp/version_info.h"
 #include "interceptor/src/base/mutex.h"
 #include "interceptor/src/base/text.h"
 #include "interceptor/src/options/method_descriptor.h"
+#include "interceptor/src/transport/event_loop.h"
 
 #if GRPC_CPP_VERSION_MAJOR > 1 || GRPC_CPP_VERSION_MINOR > 83
 #pragma message( \
@@ -125,6 +129,7 @@ GRPC_RETRY_OPEN(CallsCore, gi::Call::call_);
 GRPC_RETRY_OPEN(CallsInfo, gi::Call::client_rpc_info_);
 GRPC_RETRY_OPEN(Chain, RpcInfo::interceptors_);
 GRPC_RETRY_OPEN(ChainHijacked, RpcInfo::hijacked_);
+GRPC_RETRY_OPEN(HijackersPlace, RpcInfo::hijacked_interceptor_);
 GRPC_RETRY_OPEN(Factories, grpc::Channel::interceptor_creators_);
 GRPC_RETRY_OPEN(CoreChannel, grpc::Channel::c_channel_);
 GRPC_RETRY_OPEN(CreateCall, grpc::ChannelInterface::CreateCall);
@@ -294,6 +299,18 @@ Write WriteOf(Ops& ops, TypedForm typed_form) {
 
 void MarkMetadataSent(Ops& ops) {
   Get<MetadataDue>(*reinterpret_cast<MetadataOp*>(&SetOf(ops) + 1)) = false;
+}
+
+void MarkHijacked(RpcInfo& info, size_t place) {
+  if (Get<ChainHijacked>(info) && Get<HijackersPlace>(info) == place) return;
+  Get<HijackersPlace>(info) = place;
+  Get<ChainHijacked>(info) = true;
+}
+
+// Once the call is marked, Proceed does all else that gRPC's Hijack does.
+void Hijack(Ops& ops) {
+  MarkHijacked(*CallOf(ops).client_rpc_info(), PlaceOf(ops));
+  ops.Proceed();
 }
 
 [[gnu::hot]] MessageOps::MessageOps(Ops& ops)
@@ -493,7 +510,9 @@ bool Tap::CatchFromAnotherThread() {
   Frame* const frame = innermost_;
   if (frame == nullptr || frame->ops != &ops || frame->api == Api::kBlocking ||
       frame->stage != Frame::Stage::kArrived) {
-    return ops.Proceed();
+    // Proceed would read the mark that another thread may be giving the call.
+    if (PlaceOf(ops) > 0) return ops.Proceed();
+    return SetOf(ops).ContinueFinalizeResultAfterInterception();
   }
   frame->stage = Frame::Stage::kPassedUp;
 }
@@ -570,14 +589,37 @@ void Drain::EndStatusBatch() {
 
 const grpc_call* ParentOf(Context& context) { return Get<Parent>(context); }
 
-// It must not take the context's mutex. TryCancel holds that while it enters
-// other interceptors, whose locks this thread may hold. Either call is safe for
-// TryCancel to find.
-CoreCall AdoptCoreCall(Context& context, grpc_call* call) {
-  grpc_call*& current = Get<ContextsCore>(context);
-  if (current == call) return nullptr;
+namespace {
+
+// In every build of gRPC, its C++ mutex wraps what a gpr_mu is.
+gpr_mu* MutexOf(Context& context) {
+  return reinterpret_cast<gpr_mu*>(&Get<ContextMutex>(context));
+}
+
+}  // namespace
+
+// TryCancel holds the context's mutex while it enters other interceptors. This
+// thread may hold their locks, or be inside TryCancel itself, so the wait has a
+// limit. A loop's thread is seldom in either state, and can wait out a
+// TryCancel that has been preempted.
+CancelExclusion::CancelExclusion(Context& context) : context_(context) {
+  const auto limit =
+      std::chrono::steady_clock::now() +
+      std::chrono::milliseconds(EventLoop::ThreadDepth() > 0 ? 250 : 20);
+  while (gpr_mu_trylock(MutexOf(context)) == 0) {
+    if (std::chrono::steady_clock::now() > limit) return;
+    std::this_thread::sleep_for(std::chrono::microseconds(1));
+  }
+  holds_ = true;
+}
+
+CancelExclusion::~CancelExclusion() {
+  if (holds_) gpr_mu_unlock(MutexOf(context_));
+}
+
+CoreCall CancelExclusion::Adopt(grpc_call* call) const {
   return CoreCall(
-      __atomic_exchange_n(&current, Share(call).release(), __ATOMIC_SEQ_CST));
+      std::exchange(Get<ContextsCore>(context_), Share(call).release()));
 }
 
 void ForgetAuthContext(Context& context) { Get<AuthContext>(context).reset(); }
@@ -807,8 +849,12 @@ RpcInfo& RpcInfoOf(Context& context) { return Get<ContextsInfo>(context); }
 void EditChain(Ops& ops, const std::function<void(Interceptors&)>& edit) {
   RpcInfo& info = *CallOf(ops).client_rpc_info();
   std::optional<gi::MutexLock> lock;
-  if (PlaceOf(ops) == 0)
+  std::optional<CancelExclusion> exclusion;
+  if (PlaceOf(ops) == 0) {
     lock.emplace(&Get<ContextMutex>(*info.client_context()));
+  } else {
+    exclusion.emplace(*info.client_context());
+  }
   edit(Get<Chain>(info));
 }
 

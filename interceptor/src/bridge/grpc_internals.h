@@ -72,6 +72,11 @@ Write WriteOf(Ops& ops, TypedForm typed_form);
 void ShareSentMessage(Ops& ops, TypedForm typed_form, Message& message);
 // Keeps a hijacked batch from offering its metadata again when it is reused.
 void MarkMetadataSent(Ops& ops);
+// Makes the interceptor at `place` the call's hijacker. The call's batches read
+// this mark under no lock, so it is written only if it changes.
+void MarkHijacked(RpcInfo& info, size_t place);
+// In place of ops.Hijack(), which writes the mark again for every batch.
+void Hijack(Ops& ops);
 
 // A batch's message operations, found while it is on its way down.
 class MessageOps {
@@ -217,9 +222,27 @@ const grpc_call* ParentOf(grpc::ClientContext& context);
 // Empty unless it has been set.
 std::optional<bool> WaitForReadyOf(grpc::ClientContext& context);
 
-// Makes peer(), auth_context() and TryCancel use `call`. Returns the call that
-// they used before, which must be kept until the context is destroyed.
-CoreCall AdoptCoreCall(grpc::ClientContext& context, grpc_call* call);
+// Keeps TryCancel away from a context for as long as it lives, if it can.
+class CancelExclusion {
+ public:
+  explicit CancelExclusion(grpc::ClientContext& context);
+  CancelExclusion(const CancelExclusion&) = delete;
+  CancelExclusion& operator=(const CancelExclusion&) = delete;
+  ~CancelExclusion();
+
+  // If not, a TryCancel is held up in another interceptor. It has yet to cancel
+  // the context's core call.
+  bool holds() const { return holds_; }
+  // Only while it holds. Makes peer(), auth_context() and TryCancel use `call`.
+  // Returns the call that they used before, which must be kept until the
+  // context is destroyed.
+  CoreCall Adopt(grpc_call* call) const;
+
+ private:
+  grpc::ClientContext& context_;
+  bool holds_ = false;
+};
+
 void ForgetAuthContext(grpc::ClientContext& context);
 void SetDebugError(grpc::ClientContext& context, std::string text);
 // Keeps a context whose call has been made from holding its channel.
@@ -301,7 +324,7 @@ std::string TargetOf(grpc::Channel& channel);
 RpcInfo& RpcInfoOf(grpc::ClientContext& context);
 Interceptors& InterceptorsOf(RpcInfo& info);
 // Changes the chain of a call whose first batch is on its way down. The first
-// interceptor keeps TryCancel out meanwhile. A later one cannot, since
+// interceptor keeps TryCancel out meanwhile. A later one only tries to, since
 // TryCancel may be waiting for an earlier one's lock, so it may only swap
 // places.
 void EditChain(Ops& ops, const std::function<void(Interceptors&)>& edit);

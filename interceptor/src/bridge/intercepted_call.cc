@@ -39,6 +39,8 @@ void InterceptedCall::StartOwnUnary(Request&& request, OwnAttempt& own,
 [[gnu::hot]] void InterceptedCall::Begin(Ops& ops, FirstAttempt first) {
   if (first == FirstAttempt::kOwnStream && StartOwnStream(ops)) {
     first_attempt_ = first;
+  } else {
+    MarkHijacked(info_, PlaceOf(ops));
   }
   begun_.store(true, std::memory_order_release);
 }

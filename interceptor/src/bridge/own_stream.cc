@@ -306,6 +306,8 @@ void OwnStream::Finish() {
 }
 
 void OwnStream::HandOver() {
+  // From the next line on, another thread may take a new batch over.
+  MarkHijacked(info_, /*place=*/0);
   const Waiting waiting = TakeWaiting(Phase::kHandedOver);
   absl::InlinedVector<HijackedBatch, 4> batches;
   for (Slot* const slot : waiting.held) {
@@ -314,7 +316,7 @@ void OwnStream::HandOver() {
       TrustHeadersOk(*batch.ops, *waiting.held.back()->batch.ops);
     }
     slot->messages.TurnAround(*batch.ops);
-    batch.ops->Hijack();
+    Hijack(*batch.ops);
     // The call has what this batch was sending already.
     batches.push_back({batch, {}});
   }

@@ -55,6 +55,8 @@ namespace grpc_retry::internal {
 
 // Moves the batch to a core call that has the rule's deadline.
 void OwnUnary::ShortenDeadline() {
+  const CancelExclusion exclusion(context());
+  if (!exclusion.holds()) return;  // The present call is about to be cancelled.
   deadline_ = call_.retry().deadline();
   grpc::ClientContext settings;
   ContextSettings(context()).ApplyTo(settings);
@@ -62,7 +64,7 @@ void OwnUnary::ShortenDeadline() {
   settings.set_deadline(ToTimespec(deadline_));
   const CoreCall moved = BareCalls(info_, call_.retry().config().method())
                              .MoveBatch(ops_, settings);
-  displaced_ = AdoptCoreCall(context(), moved.get());
+  displaced_ = exclusion.Adopt(moved.get());
   // A cancel before the adoption reached only the old call.
   if (call_.cancelled()) Cancel();
 }
@@ -136,7 +138,7 @@ void OwnUnary::End() {
   turned_around_ = true;
   SetDebugError(context(), "");  // It would be held throughout the delay.
   messages_.TurnAround(ops_);
-  ops_.Hijack();
+  Hijack(ops_);
   machine.Receive({&ops_, /*wants_headers=*/true, /*wants_message=*/true,
                    /*wants_status=*/true});
 }
