@@ -178,19 +178,22 @@ TEST(Snapshot, NeverDestroysAnObserver) {
   scraper.join();
 }
 
-TEST(Peer, NamesTheBackendThatStalled) {
+TEST(Peer, NamesTheBackendThatStalledAfterItsHeaders) {
   if (GRPC_CPP_VERSION_MINOR < 54) {
     GTEST_SKIP() << "this gRPC may have freed a cancelled attempt's peer";
   }
-  Server server({Stall(), Stall(), Answer()});
-  const ChannelPtr channel = server.Connect(Never());
+  Server server({[](Exchange& exchange) {
+    exchange.SendHeaders();
+    return exchange.AwaitCancel();
+  }});
+  const ChannelPtr channel = server.Connect(MaxTries(2));
   grpc::ClientContext context;
-  const CallScope scope(context, Hedged({3, Milliseconds(1), {}}));
-  ASSERT_TRUE(channel->WaitForConnected(gpr_inf_future(GPR_CLOCK_MONOTONIC)));
-  EXPECT_EQ(CallUnary(channel, context).reply, "hi");
-  EXPECT_THAT(scope.record().attempts,
-              testing::Each(testing::Field(&AttemptRecord::peer,
-                                           "ipv4:" + server.address())));
+  const CallScope scope(context);
+  const auto stream = Open(Kind::kDownload, Api::kBlocking, channel, context);
+  ASSERT_TRUE(stream->AwaitHeaders());
+  context.TryCancel();
+  EXPECT_EQ(stream->Finish().code(), grpc::CANCELLED);
+  EXPECT_EQ(scope.record().attempts.at(0).peer, "ipv4:" + server.address());
 }
 
 TEST(Peer, IsEmptyWithNoConnection) {
