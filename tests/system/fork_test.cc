@@ -12,42 +12,53 @@
 namespace grpc_retry::test {
 namespace {
 
-bool CallOnANewChannel(const std::string& address) {
+bool CallOnANewChannel(const std::string& address, bool bare) {
   Rule rule(MaxTries(Constant(Milliseconds(1)), 2));
   rule.idempotency_key = true;
-  return CallUnary(
-             CreateChannel(address, grpc::InsecureChannelCredentials(), rule))
+  const auto credentials = grpc::InsecureChannelCredentials();
+  return CallUnary(bare ? grpc::CreateChannel(address, credentials)
+                        : CreateChannel(address, credentials, rule))
       .status.ok();
 }
 
-void CallAroundAFork(const std::string& address) {
+void CallAroundAFork(const std::string& address, bool bare) {
   // These builds of gRPC leave it to the program to register their handlers.
   pthread_atfork(grpc_prefork, grpc_postfork_parent, grpc_postfork_child);
   // With this channel alive, the loop's thread outlasts the first call.
+  const auto credentials = grpc::InsecureChannelCredentials();
   const ChannelPtr kept =
-      CreateChannel(address, grpc::InsecureChannelCredentials(), MaxTries(2));
-  ASSERT_TRUE(CallOnANewChannel(address));
+      bare ? grpc::CreateChannel(address, credentials)
+           : CreateChannel(address, credentials, MaxTries(2));
+  ASSERT_TRUE(CallOnANewChannel(address, bare));
   const pid_t child = fork();
   if (child == 0) {
-    alarm(20);
-    _exit(CallOnANewChannel(address) ? 0 : 1);
+    alarm(bare ? 5 : 20);
+    _exit(CallOnANewChannel(address, bare) ? 0 : 1);
   }
   int status = -1;
   waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
-  EXPECT_TRUE(CallOnANewChannel(address));
+  ASSERT_EQ(status, 0);
+  EXPECT_TRUE(CallOnANewChannel(address, bare));
+}
+
+Output RunAgain(const Server& server, const std::string& variables) {
+  return RunShell(absl::StrCat(
+      "env -u GTEST_TOTAL_SHARDS -u GTEST_SHARD_INDEX -u XML_OUTPUT_FILE ",
+      variables,
+      " GRPC_ENABLE_FORK_SUPPORT=1 GRPC_RETRY_FORK_SERVER=", server.address(),
+      " /proc/", getpid(), "/exe '--gtest_filter=Fork.*' 2>&1"));
 }
 
 TEST(Fork, ChildRetriesOnANewChannelWithKeysOfItsOwn) {
   if (const char* const address = std::getenv("GRPC_RETRY_FORK_SERVER")) {
-    return CallAroundAFork(address);
+    return CallAroundAFork(address,
+                           std::getenv("GRPC_RETRY_FORK_BARE") != nullptr);
+  }
+  if (RunAgain(Server({Answer()}), "GRPC_RETRY_FORK_BARE=1").exit_code != 0) {
+    GTEST_SKIP() << "in this build of gRPC, a bare channel fails after a fork";
   }
   Server server({Fail(), Answer(), Fail(), Answer(), Fail(), Answer()});
-  const Output output = RunShell(absl::StrCat(
-      "env -u GTEST_TOTAL_SHARDS -u GTEST_SHARD_INDEX -u XML_OUTPUT_FILE "
-      "GRPC_ENABLE_FORK_SUPPORT=1 GRPC_RETRY_FORK_SERVER=",
-      server.address(), " /proc/", getpid(),
-      "/exe '--gtest_filter=Fork.*' 2>&1"));
+  const Output output = RunAgain(server, "");
   ASSERT_EQ(output.exit_code, 0) << output.text;
   const std::vector<Visit> visits = server.visits();
   ASSERT_EQ(visits.size(), 6u);
