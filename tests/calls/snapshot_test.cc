@@ -1,7 +1,6 @@
 // What an operator can see of a channel.
 #include <set>
 
-#include "grpcpp/version_info.h"
 #include "tests/calls/common.h"
 
 namespace grpc_retry::test {
