@@ -2,9 +2,11 @@
 
 import json
 import pathlib
+import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import harness
 from runs import Run, percent_ok
@@ -40,6 +42,8 @@ LOADS: dict[str, dict[str, int]] = {
 }
 MOODS = {"flaky": "flaky", "slow-tail": "slow", "spike": "queues"}
 SECONDS_DOWN = {"restart": 4, "outage": 60}
+# gRPC reconnects at random times, so these scenarios take the mean of many runs.
+RUNS_WITH_A_RECONNECTION = 16
 
 
 def run_for_real(stage: Stage, scenario: str, config: Config) -> Run:
@@ -69,8 +73,17 @@ def simulate(stage: Stage, config: Config, *flags: str) -> tuple[float, float]:
 
 
 def compare(scenario: str, name: str, config: Config) -> None:
+    runs = RUNS_WITH_A_RECONNECTION if scenario in SECONDS_DOWN else 1
+
+    def run(index: int) -> Run:
+        time.sleep(index / 2)  # Their servers do not all start at once.
+        with Stage(PROGRAMS) as stage:
+            return run_for_real(stage, scenario, config)
+
+    with ThreadPoolExecutor(runs) as pool:
+        real = list(pool.map(run, range(runs)))
+    rates = [percent_ok(each.calls) for each in real]
     with Stage(PROGRAMS) as stage:
-        real = run_for_real(stage, scenario, config)
         successes, attempts = simulate(stage, config, "--scenario", scenario)
         start = time.monotonic()
         simulate(stage, config, "--scenario", scenario, "--calls", "1000000")
@@ -79,8 +92,9 @@ def compare(scenario: str, name: str, config: Config) -> None:
         [
             scenario,
             name,
-            f"{percent_ok(real.calls):.2f} / {100 * successes:.2f}",
-            f"{real.load()} / {attempts:.3f}",
+            f"{statistics.mean(rates):.2f} / {100 * successes:.2f}",
+            f"{min(rates):.1f} to {max(rates):.1f}",
+            f"{statistics.mean(float(each.load()) for each in real):.3f} / {attempts:.3f}",
             f"{speed:,.0f}",
         ]
     )
@@ -88,7 +102,12 @@ def compare(scenario: str, name: str, config: Config) -> None:
 
 def main() -> None:
     harness.print_header(
-        "scenario", "config", "successes, %: real / simulated", "attempts a call", "calls a second"
+        "scenario",
+        "config",
+        "successes, %: real / simulated",
+        "single real runs",
+        "attempts a call",
+        "calls a second",
     )
     for scenario in sys.argv[2:] or LOADS:
         compare(scenario, "preset", PRESET)
