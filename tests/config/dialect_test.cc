@@ -114,6 +114,19 @@ TEST(Names, ThatAreWholeKeepMatchingBesideAnUnknownKey) {
   EXPECT_EQ(RuleIn(options), nullptr);
 }
 
+TEST(Names, GainNothingFromAnEmptyKey) {
+  // Keys are converted in a random order, and only some orders show the fault.
+  for (int i = 0; i < 50; ++i) {
+    const Options options = Parsed(R"({"": {"timeout": "2s"}, "methodConfig": [
+        {"name": [{"service": "a.Other"}], "": {"service": "a.B"},
+         "timeout": "1s"}]})");
+    ASSERT_EQ(RuleIn(options), nullptr);
+    ASSERT_EQ(options.FindRule("a.Other", "C").value().timeout, Seconds(1));
+    ASSERT_THAT(options.warnings(), ElementsAre(HasSubstr("not a known key"),
+                                                HasSubstr("not a known key")));
+  }
+}
+
 TEST(Values, BeyondOurRangesCountAsTheNearest) {
   EXPECT_THAT(
       Parsed(WithEntry(R"("maxResponseMessageBytes": 4294967295)")).warnings(),

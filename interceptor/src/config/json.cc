@@ -1,6 +1,7 @@
 #include "interceptor/src/config/json.h"
 
 #include <algorithm>
+#include <iterator>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -194,11 +195,35 @@ const JsonValue& Member(const JsonObject& object, absl::string_view key) {
                                         : JsonValue::default_instance();
 }
 
+namespace {
+
+void DropUnknownKeys(JsonValue& value,
+                     const google::protobuf::Descriptor& type) {
+  if (value.has_list_value()) {
+    for (JsonValue& item : *value.mutable_list_value()->mutable_values()) {
+      DropUnknownKeys(item, type);
+    }
+  }
+  if (!value.has_struct_value() || &type == JsonObject::descriptor()) return;
+  auto& members = *value.mutable_struct_value()->mutable_fields();
+  for (auto member = members.begin(); member != members.end();) {
+    const auto* const field = type.FindFieldByCamelcaseName(member->first);
+    if (field != nullptr && field->message_type() != nullptr) {
+      DropUnknownKeys(member->second, *field->message_type());
+    }
+    member = field == nullptr ? members.erase(member) : std::next(member);
+  }
+}
+
+}  // namespace
+
+// Protobuf is not left to ignore unknown keys. Version 21 reads the value of an
+// empty key as a further item of a list beside it.
 bool ConvertJson(const JsonObject& object, google::protobuf::Message& message) {
-  google::protobuf::util::JsonParseOptions options;
-  options.ignore_unknown_fields = true;
-  return google::protobuf::util::JsonStringToMessage(ToJson(object), &message,
-                                                     options)
+  JsonValue known;
+  *known.mutable_struct_value() = object;
+  DropUnknownKeys(known, *message.GetDescriptor());
+  return google::protobuf::util::JsonStringToMessage(ToJson(known), &message)
       .ok();
 }
 

@@ -23,7 +23,7 @@ absl::StatusOr<JsonObject> ReadJson(absl::string_view text);
 // A value of no kind if there is no such key.
 const JsonValue& Member(const JsonObject& object, absl::string_view key);
 
-// Parses `object` as a message of some schema. Unknown keys are skipped.
+// Parses `object` as a message of some schema. It reads only camelCase keys.
 bool ConvertJson(const JsonObject& object, google::protobuf::Message& message);
 
 // On one line.
