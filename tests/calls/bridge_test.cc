@@ -213,6 +213,31 @@ TEST_P(Chain, CancelThatWaitsForAnEarlierOneEndsACallUnderATimeout) {
   cancel.get();
 }
 
+TEST_P(Chain, TimeoutEndsACallWhoseCancelAnEarlierOneHoldsUp) {
+  Server server({Stall()});
+  std::promise<void> entered;
+  std::promise<void> ended;
+  std::future<void> cancel;
+  auto holds_up = Spy([&](Ops& ops) {
+    if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_CANCEL)) {
+      entered.set_value();
+      ended.get_future().wait();
+    } else if (ops.QueryInterceptionHookPoint(
+                   Hook::PRE_SEND_INITIAL_METADATA)) {
+      cancel = std::async(std::launch::async, [&] { context_.TryCancel(); });
+      entered.get_future().wait();
+    }
+  });
+  Rule rule(MaxTries(2));
+  rule.timeout = Milliseconds(50);
+  SetTimeout(context_, Hours(2));
+  const ChannelPtr channel = ConnectThrough(
+      route(), server, std::move(holds_up), NewInterceptorFactory(rule));
+  EXPECT_EQ(Call(channel).code(), grpc::DEADLINE_EXCEEDED);
+  ended.set_value();
+  cancel.get();
+}
+
 TEST(Lifetimes, CallOutlivesItsStubAndChannel) {
   Server server({Fail(), Fail(), Answer()});
   for (int i = 0; i < 50; ++i) {

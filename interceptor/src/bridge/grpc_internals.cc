@@ -806,14 +806,16 @@ std::unique_ptr<grpc::GenericClientAsyncReaderWriter> BareCalls::PrepareStream(
           channel_.get(), queue, method_, &context, /*start=*/false, nullptr));
 }
 
-CoreCall BareCalls::MoveBatch(Ops& ops, Context& settings) const {
-  gi::Call& call = CallOf(ops);
-  grpc_call* const fresh =
-      (*channel_.*MemberFor(CreateCall{}))(method_, &settings, call.cq())
-          .call();
-  // The batch holds a reference to whichever call it is on.
-  grpc_call_unref(std::exchange(Get<CallsCore>(call), Share(fresh).release()));
-  return Share(fresh);
+CoreCall BareCalls::NewCoreCall(Ops& ops, Context& settings) const {
+  const auto create = MemberFor(CreateCall{});
+  return Share(
+      (*channel_.*create)(method_, &settings, CallOf(ops).cq()).call());
+}
+
+// The batch holds a reference to whichever call it is on.
+void MoveBatch(Ops& ops, grpc_call* call) {
+  grpc_call_unref(
+      std::exchange(Get<CallsCore>(CallOf(ops)), Share(call).release()));
 }
 
 bool IsTrailersOnly(grpc_call* call) {

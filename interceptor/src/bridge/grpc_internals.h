@@ -296,9 +296,8 @@ class BareCalls {
       grpc::CompletionQueue* queue) const;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> PrepareStream(
       grpc::ClientContext& context, grpc::CompletionQueue* queue) const;
-  // Moves a unary batch that is on its way down to a new core call, made from
-  // `settings`. Returns a reference to that call.
-  CoreCall MoveBatch(Ops& ops, grpc::ClientContext& settings) const;
+  // A core call for MoveBatch, made from `settings`, on the batch's queue.
+  CoreCall NewCoreCall(Ops& ops, grpc::ClientContext& settings) const;
 
  private:
   const std::shared_ptr<grpc::ChannelInterface> channel_;
@@ -306,6 +305,9 @@ class BareCalls {
   const std::optional<std::string> suffix_for_stats_;
   const grpc::internal::RpcMethod method_;
 };
+
+// Moves a unary batch that is on its way down to another core call.
+void MoveBatch(Ops& ops, grpc_call* call);
 
 bool IsTrailersOnly(grpc_call* call);
 

@@ -37,13 +37,17 @@ namespace grpc_retry::internal {
     later_ = LaterInterceptors::OfHedgedCall(ops_, info_);
   const Instant due = retry.start() + std::min(retry.rule().attempt_timeout,
                                                retry.HedgeDelay());
+  const Instant due_or_timeout = std::min(due, retry.deadline());
   const bool needs_timeout = retry.deadline() < deadline_;
   if (needs_timeout && CanSendTimeout(context())) {
     SendTimeout(context(), retry);
-    if (SetTimer(std::min(due, retry.deadline()))) return;
+    if (SetTimer(due_or_timeout)) return;
   }
-  if (needs_timeout) ShortenDeadline();
-  if (due != Instant::Never()) SetTimer(due);
+  if (needs_timeout && !ShortenDeadline()) {
+    SetTimer(due_or_timeout);
+  } else if (due != Instant::Never()) {
+    SetTimer(due);
+  }
 }
 
 // From here on, the loop's thread may take the call's RetryState.
@@ -53,20 +57,27 @@ namespace grpc_retry::internal {
   return loop != nullptr;
 }
 
-// Moves the batch to a core call that has the rule's deadline.
-void OwnUnary::ShortenDeadline() {
-  const CancelExclusion exclusion(context());
-  if (!exclusion.holds()) return;  // The present call is about to be cancelled.
-  deadline_ = call_.retry().deadline();
+// Moves the batch to a core call that has the rule's deadline. Returns false if
+// a TryCancel that is held up keeps it from doing so.
+bool OwnUnary::ShortenDeadline() {
+  // A context's constructor and destructor run the user's global callbacks, so
+  // both are outside the exclusion.
   grpc::ClientContext settings;
   ContextSettings(context()).ApplyTo(settings);
   settings.set_credentials(request_.credentials);
-  settings.set_deadline(ToTimespec(deadline_));
-  const CoreCall moved = BareCalls(info_, call_.retry().config().method())
-                             .MoveBatch(ops_, settings);
-  displaced_ = exclusion.Adopt(moved.get());
+  settings.set_deadline(ToTimespec(call_.retry().deadline()));
+  const CoreCall fresh = BareCalls(info_, call_.retry().config().method())
+                             .NewCoreCall(ops_, settings);
+  {
+    const CancelExclusion exclusion(context());
+    if (!exclusion.holds()) return false;
+    displaced_ = exclusion.Adopt(fresh.get());
+  }
+  MoveBatch(ops_, fresh.get());
+  deadline_ = call_.retry().deadline();
   // A cancel before the adoption reached only the old call.
   if (call_.cancelled()) Cancel();
+  return true;
 }
 
 void OwnUnary::OnDue() {

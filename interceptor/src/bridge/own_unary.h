@@ -34,7 +34,7 @@ class OwnUnary final : public OwnCall,
 
   void SetUpTimers();
   bool SetTimer(Instant when);
-  void ShortenDeadline();
+  bool ShortenDeadline();
   void OnDue() override;
   Next OnCompleted(bool ok) override;
   void OnArrived() override;
