@@ -302,9 +302,12 @@ void MarkMetadataSent(Ops& ops) {
 }
 
 void MarkHijacked(RpcInfo& info, size_t place) {
-  if (Get<ChainHijacked>(info) && Get<HijackersPlace>(info) == place) return;
-  Get<HijackersPlace>(info) = place;
-  Get<ChainHijacked>(info) = true;
+  if (Get<HijackersPlace>(info) != place) Get<HijackersPlace>(info) = place;
+  if (!Get<ChainHijacked>(info)) Get<ChainHijacked>(info) = true;
+}
+
+void ExpectHijacker(RpcInfo& info, size_t place) {
+  if (Get<HijackersPlace>(info) == 0) Get<HijackersPlace>(info) = place;
 }
 
 // Once the call is marked, Proceed does all else that gRPC's Hijack does.

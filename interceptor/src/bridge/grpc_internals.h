@@ -75,6 +75,9 @@ void MarkMetadataSent(Ops& ops);
 // Makes the interceptor at `place` the call's hijacker. The call's batches read
 // this mark under no lock, so it is written only if it changes.
 void MarkHijacked(RpcInfo& info, size_t place);
+// Before any batch, writes the place that MarkHijacked is likely to be given. A
+// batch on another thread then never sees the mark with an earlier place.
+void ExpectHijacker(RpcInfo& info, size_t place);
 // In place of ops.Hijack(), which writes the mark again for every batch.
 void Hijack(Ops& ops);
 

@@ -23,8 +23,11 @@ class RetryInterceptor final : public Interceptor {
       : precedes_global_(link.HasForeignGlobal() &&
                          !ChannelLink::IsAttempt(info) && IsFirstOfOurs(info)),
         call_(info, link, std::move(config)) {
+    if (info.type() == RpcInfo::Type::UNARY) return;
     // Two threads may each bring a stream's first batch.
-    if (info.type() != RpcInfo::Type::UNARY) call_.Build();
+    call_.Build();
+    ExpectHijacker(info,
+                   InterceptorsOf(info).size() + (precedes_global_ ? 1 : 0));
   }
 
   [[gnu::hot]] void Intercept(Ops* ops) override {
