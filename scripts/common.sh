@@ -163,7 +163,7 @@ build() { ninja -C "$1" -j "$(nproc)" --quiet "${@:2}" >&2; }
 
 # Compiles several files as one, which halves a cold build.
 # shellcheck disable=SC2034
-joined=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=8)
+joined=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=32)
 
 # The installed gRPC has no sanitizer, so Abseil's inline code must not think
 # that it has. GCC's null checks break Abseil's constant expressions, and

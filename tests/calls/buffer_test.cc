@@ -4,7 +4,7 @@
 namespace grpc_retry::test {
 namespace {
 
-FOR_EACH_STREAM(Replay, Cases::kRetried, Kind::kUpload, Kind::kChat);
+FOR_EACH_STREAM(ReplayLimits, Cases::kRetried, Kind::kUpload, Kind::kChat);
 FOR_EACH_STREAM(TcpReplay, Cases::kTcp, Kind::kUpload, Kind::kChat);
 FOR_EACH_STREAM(ReadAhead, Cases::kTakenOver, Kind::kDownload);
 FOR_EACH_STREAM(IdleWriter, Cases::kTakenOver, Kind::kUpload, Kind::kChat);
@@ -25,14 +25,14 @@ Handler CountMessages() {
   };
 }
 
-TEST_P(Replay, HoldsMegabytesByDefault) {
+TEST_P(ReplayLimits, HoldsMegabytesByDefault) {
   Server server({Fail(), CountMessages()});
   EXPECT_THAT(
       Call(Connect(server, MaxTries(2)), Texts(60, Kilobytes(64))).replies,
       ElementsAre("60"));
 }
 
-TEST_P(Replay, PastTheCallsLimitItCarriesOnWholeButIsNotRetried) {
+TEST_P(ReplayLimits, PastTheCallsLimitItCarriesOnWholeButIsNotRetried) {
   const CallScope scope(context_);
   Server server({Fail()});
   const Texts sent(70, Kilobytes(64));
@@ -61,7 +61,7 @@ TEST_P(IdleWriter, OverflowDuringADelayCommitsToTheNextAttemptWhole) {
   EXPECT_EQ(server.visits().at(1).messages, sent);
 }
 
-TEST_P(Replay, ChannelsLimitIsSharedAndCommittingFreesIt) {
+TEST_P(ReplayLimits, ChannelsLimitIsSharedAndCommittingFreesIt) {
   std::promise<void> commit;
   const Handler holder = [&](Exchange& exchange) {
     exchange.Read();
