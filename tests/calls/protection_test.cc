@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "absl/strings/str_split.h"
 #include "grpcpp/create_channel_posix.h"
 #include "tests/calls/common.h"
 
@@ -310,7 +311,13 @@ class Connectionless : public testing::Test {
         context.TryCancel();
       }
       const Result result = call.get();
-      EXPECT_EQ(testing::internal::GetCapturedStderr().substr(0, 500), "");
+      const std::string log = testing::internal::GetCapturedStderr();
+      // gRPC logs the close of an earlier connection at a time of its choosing,
+      // and Abseil puts a notice before a process's first line.
+      for (const auto line : absl::StrSplit(log, '\n', absl::SkipEmpty())) {
+        ASSERT_THAT(std::string(line),
+                    testing::ContainsRegex("Got goaway|InitializeLog"));
+      }
       EXPECT_EQ(result.code(), code);
     }
   }
