@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
@@ -143,6 +144,7 @@ struct Circumstances {
   std::string seed;
   bool cancelled;
   absl::Duration elapsed;
+  bool ended_by_server;
   StormHazards hazards;
 };
 
@@ -155,7 +157,10 @@ bool Explains(const Circumstances& call, const grpc::Status& status) {
   }
   if (code == grpc::CANCELLED) return call.cancelled;
   if (code == grpc::DEADLINE_EXCEEDED) {
-    return call.elapsed + kTimerSlack >= call.hazards.shortest_timeout;
+    // A busy gRPC server adds the timeout to a time that it has cached, and so
+    // can end any call early, even a bare channel's.
+    return call.ended_by_server ||
+           call.elapsed + kTimerSlack >= call.hazards.shortest_timeout;
   }
   if (status.error_message() == Signature(call.seed, code)) return true;
   // gRPC reports a broken connection in either way.
@@ -243,7 +248,10 @@ StormCall MakeStormCall(ChannelPtr channel, SeededRandom& random,
               : RunStormUnary(channel, context, random);
   const absl::Time end = absl::Now();
   StormCall call{ending.fault, end - absl::FromChrono(context.deadline())};
-  if (!Explains({seed, cancelled, end - start, hazards}, ending.status)) {
+  const bool ended_by_server =
+      absl::StrContains(context.debug_error_string(), "received from peer ipv");
+  if (!Explains({seed, cancelled, end - start, ended_by_server, hazards},
+                ending.status)) {
     absl::StrAppend(&call.fault, "nothing explains code ",
                     ending.status.error_code(), " (",
                     ending.status.error_message(), ") after ",
