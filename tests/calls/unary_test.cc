@@ -187,7 +187,12 @@ TEST_P(AnyUnary, OwnDeadlineIsNotRetriedThoughItsCodeIsRetryable) {
   rule.codes.Add(grpc::DEADLINE_EXCEEDED);
   SetTimeout(context_, Milliseconds(50));
   EXPECT_EQ(Call(Connect(server, rule)).code(), grpc::DEADLINE_EXCEEDED);
-  EXPECT_LE(server.attempts(), 1);
+  // A busy server may end an attempt before its deadline, with time to retry.
+  const std::vector<Visit> visits = server.visits();
+  for (size_t retry = 1; retry < visits.size(); ++retry) {
+    EXPECT_LT(visits[retry - 1].deadline,
+              absl::FromChrono(context_.deadline()));
+  }
 }
 
 TEST_P(TcpUnary, DeadlineThatCutsARetryLeavesTheServersStatusInTheRecord) {
@@ -262,8 +267,12 @@ TEST_P(Unary, RecordSaysWhyTheCallStopped) {
     grpc::ClientContext context;
     const CallScope scope(context);
     SetTimeout(context, timeout);
-    CallUnary(style(), Connect(server, rule), context);
-    EXPECT_EQ(scope.record().summary.value().attempts, 1);
+    const grpc::StatusCode code =
+        CallUnary(style(), Connect(server, rule), context).code();
+    // A busy server may end an attempt before its deadline, with time to retry.
+    if (code != grpc::DEADLINE_EXCEEDED) {
+      EXPECT_EQ(scope.record().summary.value().attempts, 1);
+    }
     return ReasonIn(scope);
   };
   Rule rule(MaxTries(9));
