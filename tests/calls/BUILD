@@ -18,5 +18,6 @@ cc_test(
         ":common",
         "//interceptor/src/bridge",
         "//interceptor/src/config",
+        "//interceptor/src/transport",
     ],
 )

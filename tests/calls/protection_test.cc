@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_split.h"
 #include "grpcpp/create_channel_posix.h"
+#include "interceptor/src/transport/connection_state.h"
 #include "tests/calls/common.h"
 
 namespace grpc_retry::test {
@@ -291,6 +292,29 @@ TEST(Preset, RidesOutARestart) {
   const CallSummary summary = *call.get().summary;
   EXPECT_TRUE(summary.status.ok());
   EXPECT_EQ(summary.attempts, 2);
+}
+
+// Each round races a call with gRPC's update of the channel.
+TEST(ConnectionState, CallSucceedsFromTheMomentThatItReadsReady) {
+  Server server({Answer()});
+  for (int round = 0; round < 200; ++round) {
+    server.Stop();
+    const ChannelPtr channel = server.ConnectBare();
+    ASSERT_EQ(CallUnary(channel).code(), grpc::UNAVAILABLE);
+    internal::ConnectionState state;
+    ASSERT_EQ(state.Read(*channel), GRPC_CHANNEL_TRANSIENT_FAILURE);
+    server.Start();
+    auto connecting = InBackground([&] {
+      grpc::experimental::ChannelResetConnectionBackoff(channel.get());
+      return channel->WaitForConnected(
+          absl::ToChronoTime(absl::Now() + Minutes(1)));
+    });
+    // A short sleep lets this thread preempt the one that makes the update.
+    while (state.Read(*channel) != GRPC_CHANNEL_READY) {
+      absl::SleepFor(absl::Microseconds(1));
+    }
+    ASSERT_EQ(CallUnary(channel).status.error_message(), "");
+  }
 }
 
 // Channels that never connect, and so have no connection to wait for.

@@ -7,6 +7,7 @@ cc_library(
     visibility = [
         "//interceptor/src/bridge:__pkg__",
         "//interceptor/src/testkit:__pkg__",
+        "//tests/calls:__pkg__",
     ],
     deps = [
         "//interceptor/src/base",

@@ -35,7 +35,7 @@ class ConnectionWatcher::Waiter final : public Registration {
 
 Watch ConnectionWatcher::WhenConnected(grpc::Channel& channel,
                                        CallScheduler& call, Task task) {
-  if (IsSettled(channel.GetState(/*try_to_connect=*/true))) return nullptr;
+  if (IsSettled(state_.Read(channel))) return nullptr;
   auto shared_task = std::make_shared<Task>(std::move(task));
   Lock lock(mu_);
   const uint64_t id = ++waiters_added_;
@@ -68,8 +68,7 @@ void ConnectionWatcher::Check(uint64_t round, absl::Duration interval) {
   Lock lock(mu_);
   if (round != round_) return;
   grpc::Channel& channel = *waiting_.begin()->second.channel;
-  const grpc_connectivity_state state =
-      channel.GetState(/*try_to_connect=*/true);
+  const grpc_connectivity_state state = state_.Peek(channel);
   if (IsSettled(state)) {
     for (auto& [id, waiting] : waiting_) {
       loop_->Post(channel_id_, std::move(waiting.trigger));

@@ -8,6 +8,7 @@
 #include "grpcpp/channel.h"
 #include "interceptor/src/base/mutex.h"
 #include "interceptor/src/transport/call_scheduler.h"
+#include "interceptor/src/transport/connection_state.h"
 
 namespace grpc_retry::internal {
 
@@ -24,6 +25,7 @@ class ConnectionWatcher
 
   explicit ConnectionWatcher(Backoff backoff) : backoff_(backoff) {}
 
+  ConnectionState& state() { return state_; }
   // For a channel that has failed to connect: makes it try again if that is
   // due.
   void Hurry(grpc::Channel& channel);
@@ -45,6 +47,7 @@ class ConnectionWatcher
   void Rest() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
   const Backoff backoff_;
+  ConnectionState state_;
   Mutex mu_;  // Before the loop's.
   std::map<uint64_t, Waiting> waiting_ ABSL_GUARDED_BY(mu_);
   uint64_t waiters_added_ ABSL_GUARDED_BY(mu_) = 0;

@@ -6,8 +6,8 @@
 namespace grpc_retry::internal {
 namespace {
 
-Connectivity ConnectAndLook(grpc::Channel& channel) {
-  switch (channel.GetState(/*try_to_connect=*/true)) {
+Connectivity ConnectAndLook(ConnectionState& state, grpc::Channel& channel) {
+  switch (state.Read(channel)) {
     case GRPC_CHANNEL_IDLE:
     case GRPC_CHANNEL_CONNECTING:
       return Connectivity::kConnecting;
@@ -59,7 +59,8 @@ void GrpcTransport::ExpectAttempt() {
 Connectivity GrpcTransport::Connect() {
   ConnectionWatcher* const watcher = factory_->connection();
   if (watcher == nullptr) return Connectivity::kConnected;
-  const Connectivity state = ConnectAndLook(factory_->channel());
+  const Connectivity state =
+      ConnectAndLook(watcher->state(), factory_->channel());
   if (state == Connectivity::kFailed) watcher->Hurry(factory_->channel());
   return state;
 }
@@ -67,7 +68,7 @@ Connectivity GrpcTransport::Connect() {
 std::optional<Connectivity> GrpcTransport::ConnectSpare() {
   const auto spare = factory_->spare().GetOrMake(factory_->channel());
   if (spare == nullptr) return std::nullopt;
-  return ConnectAndLook(*spare);
+  return ConnectAndLook(factory_->spare().state(), *spare);
 }
 
 Watch GrpcTransport::WhenConnected(Task task) {

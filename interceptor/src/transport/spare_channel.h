@@ -7,6 +7,7 @@
 
 #include "grpcpp/channel.h"
 #include "interceptor/src/base/mutex.h"
+#include "interceptor/src/transport/connection_state.h"
 
 namespace grpc_retry::internal {
 
@@ -27,9 +28,11 @@ class SpareChannel {
   std::shared_ptr<grpc::Channel> GetOrMake(grpc::Channel& primary);
   // Attempts that are on the spare keep it until they end.
   void Drop();
+  ConnectionState& state() { return state_; }
 
  private:
   const Maker maker_;
+  ConnectionState state_;
   Mutex mu_;
   std::shared_ptr<grpc::Channel> channel_ ABSL_GUARDED_BY(mu_);
 };
