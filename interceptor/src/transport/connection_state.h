@@ -2,9 +2,10 @@
 #define GRPC_RETRY_SRC_TRANSPORT_CONNECTION_STATE_H_
 
 #include <atomic>
-#include <chrono>
+#include <memory>
 
 #include "grpcpp/channel.h"
+#include "interceptor/src/base/mutex.h"
 
 namespace grpc_retry::internal {
 
@@ -14,32 +15,20 @@ namespace grpc_retry::internal {
 // a failure to connect, a call that starts in between still gets that failure.
 class ConnectionState {
  public:
-  // Never blocks, but READY may come too soon for a call.
-  grpc_connectivity_state Peek(grpc::Channel& channel) {
-    const grpc_connectivity_state state =
-        channel.GetState(/*try_to_connect=*/true);
-    if (state == GRPC_CHANNEL_TRANSIENT_FAILURE) has_failed_ = true;
-    return state;
-  }
+  ConnectionState();
+  ~ConnectionState();
 
-  // Returns READY only once a call would find the connection.
-  grpc_connectivity_state Read(grpc::Channel& channel) {
-    const grpc_connectivity_state state = Peek(channel);
-    if (state == GRPC_CHANNEL_READY && has_failed_) {
-      // The channel is not in this state, so the watch ends as soon as gRPC
-      // gets to it, which is after the update that it is making.
-      channel.WaitForStateChange(
-          GRPC_CHANNEL_SHUTDOWN,
-          std::chrono::system_clock::now() + kLongestUpdate);
-      has_failed_ = false;
-    }
-    return state;
-  }
+  // Never blocks, but READY may come too soon for a call.
+  grpc_connectivity_state Peek(grpc::Channel& channel);
+  // On the first READY after a failure, waits briefly for the new picker.
+  grpc_connectivity_state Read(grpc::Channel& channel);
 
  private:
-  static constexpr std::chrono::milliseconds kLongestUpdate{250};
+  class Barrier;
 
   std::atomic<bool> has_failed_{false};
+  Mutex mu_;
+  std::unique_ptr<Barrier> barrier_ ABSL_GUARDED_BY(mu_);
 };
 
 }  // namespace grpc_retry::internal
