@@ -89,13 +89,16 @@ bool CallScheduler::TryEnter() {
 
 void CallScheduler::Enqueue(Task event) {
   const std::shared_ptr<CallScheduler> alive = shared_from_this();
+  std::vector<Task> events;
   {
     Lock lock(mu_);
     queued_.push_back(std::move(event));
     if (std::exchange(busy_, true)) return;
+    // Only cancels can be ahead of it, or else the call would be busy. Once the
+    // lock is free, other threads add events that must not run on this one.
+    events.swap(queued_);
   }
-  // Only cancels can be ahead of it, or else the call would be busy.
-  RunQueued();
+  for (Task& each : events) std::exchange(each, nullptr)();
   Leave();
 }
 
