@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "interceptor/src/options/channel_list.h"
+#include "interceptor/src/transport/call_scheduler.h"
 #include "interceptor/src/transport/loop_pool.h"
 
 namespace grpc_retry::testkit {
@@ -30,9 +31,11 @@ bool EveryCallWaits() {
 
 void SkipOneWait() {
   // A call whose timer has just fired is still counted as waiting. The loop is
-  // then at work, or has another timer next.
+  // then at work, has another timer next, or has left the task to a thread
+  // that was busy with that call.
   const Instant next = internal::NextWorkOfLoops();
-  if (next != Instant::Never() && EveryCallWaits() &&
+  if (next != Instant::Never() &&
+      !internal::CallScheduler::AnyTriggerIsUnfinished() && EveryCallWaits() &&
       internal::NextWorkOfLoops() == next) {
     AdvanceTime(next - Instant::Now());
   }

@@ -1,10 +1,14 @@
 #include "interceptor/src/transport/call_scheduler.h"
 
+#include <atomic>
+
 #include "interceptor/src/policy/arithmetic.h"
 #include "interceptor/src/transport/loop_pool.h"
 
 namespace grpc_retry::internal {
 namespace {
+
+std::atomic<int> unfinished_triggers{0};
 
 class LoopTimer final : public Registration {
  public:
@@ -74,11 +78,15 @@ Task CallScheduler::NewTrigger(std::weak_ptr<Task> task) {
   return [weak = weak_from_this(), task = std::move(task)] {
     const auto self = weak.lock();
     if (self == nullptr) return;
+    ++unfinished_triggers;
     self->Run([task] {
       if (const auto live = task.lock()) (*live)();
+      --unfinished_triggers;
     });
   };
 }
+
+bool CallScheduler::AnyTriggerIsUnfinished() { return unfinished_triggers > 0; }
 
 bool CallScheduler::TryEnter() {
   Lock lock(mu_);

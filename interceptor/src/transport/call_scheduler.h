@@ -58,6 +58,8 @@ class CallScheduler : public Scheduler,
   // Returns a thread-safe function that makes `task` one of the call's events,
   // unless nothing owns the task by the time of that event.
   Task NewTrigger(std::weak_ptr<Task> task);
+  // Whether a trigger of any call has fired, and its task has yet to end.
+  static bool AnyTriggerIsUnfinished();
 
   ChannelId channel() const { return channel_; }
   // While attached.
