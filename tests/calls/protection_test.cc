@@ -3,7 +3,9 @@
 #include <thread>
 
 #include "absl/strings/str_split.h"
+#include "grpcpp/alarm.h"
 #include "grpcpp/create_channel_posix.h"
+#include "interceptor/src/transport/background.h"
 #include "interceptor/src/transport/connection_state.h"
 #include "tests/calls/common.h"
 
@@ -315,6 +317,17 @@ TEST(ConnectionState, CallSucceedsFromTheMomentThatItReadsReady) {
     }
     ASSERT_EQ(CallUnary(channel).status.error_message(), "");
   }
+}
+
+TEST(DrainQueue, WaitsForAnEventOnlyUntilTheLimit) {
+  const auto drain = [](absl::Duration event_in, absl::Duration limit) {
+    auto queue = std::make_unique<grpc::CompletionQueue>();
+    grpc::Alarm alarm;
+    alarm.Set(queue.get(), absl::ToChronoTime(absl::Now() + event_in), &alarm);
+    return internal::DrainQueue(std::move(queue), limit);
+  };
+  EXPECT_TRUE(drain(absl::Milliseconds(1), Hours(1)));
+  EXPECT_FALSE(drain(Hours(1), absl::Milliseconds(1)));
 }
 
 // Channels that never connect, and so have no connection to wait for.

@@ -2,7 +2,7 @@
 #define GRPC_RETRY_SRC_TRANSPORT_CONNECTION_STATE_H_
 
 #include <atomic>
-#include <memory>
+#include <cstdint>
 
 #include "grpcpp/channel.h"
 #include "interceptor/src/base/mutex.h"
@@ -15,20 +15,16 @@ namespace grpc_retry::internal {
 // a failure to connect, a call that starts in between still gets that failure.
 class ConnectionState {
  public:
-  ConnectionState();
-  ~ConnectionState();
-
   // Never blocks, but READY may come too soon for a call.
   grpc_connectivity_state Peek(grpc::Channel& channel);
   // On the first READY after a failure, waits briefly for the new picker.
   grpc_connectivity_state Read(grpc::Channel& channel);
 
  private:
-  class Barrier;
-
-  std::atomic<bool> has_failed_{false};
-  Mutex mu_;
-  std::unique_ptr<Barrier> barrier_ ABSL_GUARDED_BY(mu_);
+  std::atomic<uint64_t> failures_seen_{0};
+  Mutex mu_;  // Held during the wait, so that all readers share one.
+  // How many of those failures came before the last wait. Set under mu_.
+  std::atomic<uint64_t> failures_over_{0};
 };
 
 }  // namespace grpc_retry::internal

@@ -1,12 +1,11 @@
 #include "interceptor/src/transport/event_loop.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <chrono>
 
 #include "grpc/support/time.h"
 #include "grpcpp/alarm.h"
+#include "interceptor/src/transport/background.h"
 
 namespace grpc_retry::internal {
 namespace {
@@ -38,14 +37,7 @@ gpr_timespec ToTimespec(Instant when) {
 [[gnu::hot]] bool EventLoop::Attach() {
   Lock lock(mu_);
   if (activity_ == Activity::kStopped) {
-    // std::thread can report a failure only by throwing.
-    const auto run = [](void* loop) -> void* {
-      static_cast<EventLoop*>(loop)->Run();
-      return nullptr;
-    };
-    pthread_t thread{};
-    if (pthread_create(&thread, nullptr, run, this) != 0) return false;
-    pthread_detach(thread);
+    if (!StartThread([this] { Run(); })) return false;
     ++threads_;
     activity_ = Activity::kRunning;
     queue_ = std::make_unique<grpc::CompletionQueue>();

@@ -1,0 +1,59 @@
+#include "interceptor/src/transport/background.h"
+
+#include <pthread.h>
+
+#include <utility>
+
+#include "grpc/support/time.h"
+
+namespace grpc_retry::internal {
+namespace {
+
+bool DiscardEventsUntil(grpc::CompletionQueue& queue, gpr_timespec limit) {
+  for (;;) {
+    void* tag = nullptr;  // gRPC's type for it.
+    bool ok = false;
+    const auto status = queue.AsyncNext(&tag, &ok, limit);
+    if (status != grpc::CompletionQueue::GOT_EVENT) {
+      return status == grpc::CompletionQueue::SHUTDOWN;
+    }
+  }
+}
+
+}  // namespace
+
+// std::thread can report a failure only by throwing.
+bool StartThread(Task task) {
+  const auto run = [](void* argument) -> void* {
+    const std::unique_ptr<Task> owned(static_cast<Task*>(argument));
+    (*owned)();
+    return nullptr;
+  };
+  auto* const argument = new Task(std::move(task));
+  pthread_t thread{};
+  if (pthread_create(&thread, nullptr, run, argument) != 0) {
+    delete argument;
+    return false;
+  }
+  pthread_detach(thread);
+  return true;
+}
+
+bool DrainQueue(std::unique_ptr<grpc::CompletionQueue> queue,
+                absl::Duration limit) {
+  queue->Shutdown();
+  const gpr_timespec end = gpr_time_add(
+      gpr_now(GPR_CLOCK_MONOTONIC),
+      gpr_time_from_nanos(absl::ToInt64Nanoseconds(limit), GPR_TIMESPAN));
+  if (DiscardEventsUntil(*queue, end)) return true;
+  // gRPC aborts if a queue is destroyed with an event in it. So if no thread
+  // can start, or polling fails, the queue is leaked.
+  StartThread([unfinished = queue.release()] {
+    if (DiscardEventsUntil(*unfinished, gpr_inf_future(GPR_CLOCK_MONOTONIC))) {
+      delete unfinished;
+    }
+  });
+  return false;
+}
+
+}  // namespace grpc_retry::internal
