@@ -7,6 +7,7 @@ cc_test(
     linkopts = ["-ldl"],
     deps = [
         "//:fake_time",
+        "//interceptor/src/transport",
         "//tests/calls:common",
     ],
 )

@@ -1,6 +1,7 @@
 // None of these calls could end, in real time, before the test is killed.
 #include "grpc_retry/testkit/fake_time.h"
 
+#include "interceptor/src/transport/call_scheduler.h"
 #include "tests/calls/common.h"
 
 namespace grpc_retry::test {
@@ -63,6 +64,34 @@ TEST(FakeTimeForABreaker, EndsAHoldAndLaterAllowsAProbe) {
             StopReason::kCircuitOpen);
   testkit::AdvanceTime(Hours(1));
   EXPECT_EQ(CallUnary(channel).reply, "hi");
+}
+
+// SkipWaits goes by this count, since such a call still seems to wait.
+TEST(WakeUpOfABusyCall, IsUnfinishedUntilItsTaskHasRun) {
+  using internal::CallScheduler;
+  struct BareCall final : CallScheduler {
+    BareCall() : CallScheduler(/*channel=*/0, /*depth=*/0) {}
+  };
+  const auto call = std::make_shared<BareCall>();
+  int runs = 0;
+  const auto task = std::make_shared<internal::Task>([&] { ++runs; });
+  const auto post = [&] { call->NewPoster()(*task); };
+  const auto all_ended = [] {
+    return CallScheduler::WakeUpsIfAllEnded().has_value();
+  };
+  call->Detach();  // So that its events run on this thread.
+  for (const auto& wake : {call->NewTrigger(task), internal::Task(post)}) {
+    Await(all_ended, "earlier wake-ups to end");
+    const auto before = CallScheduler::WakeUpsIfAllEnded();
+    call->Run([&] {
+      wake();
+      EXPECT_FALSE(all_ended());
+    });
+    EXPECT_GT(CallScheduler::WakeUpsIfAllEnded(), before);
+  }
+  post();  // The call is idle and over, so this never runs.
+  EXPECT_TRUE(all_ended());
+  EXPECT_EQ(runs, 2);
 }
 
 TEST(LoggingRate, IsLimitedAndEveryDroppedLineIsCounted) {

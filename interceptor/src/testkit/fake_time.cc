@@ -29,14 +29,15 @@ bool EveryCallWaits() {
   return any;
 }
 
+// A call that has just been woken is still counted as waiting. So the count
+// holds only if no call was being woken, and no loop worked, while it was read.
 void SkipOneWait() {
-  // A call whose timer has just fired is still counted as waiting. The loop is
-  // then at work, has another timer next, or has left the task to a thread
-  // that was busy with that call.
+  using internal::CallScheduler;
+  const auto wake_ups = CallScheduler::WakeUpsIfAllEnded();
   const Instant next = internal::NextWorkOfLoops();
-  if (next != Instant::Never() &&
-      !internal::CallScheduler::AnyTriggerIsUnfinished() && EveryCallWaits() &&
-      internal::NextWorkOfLoops() == next) {
+  if (wake_ups.has_value() && next != Instant::Never() && EveryCallWaits() &&
+      internal::NextWorkOfLoops() == next &&
+      CallScheduler::WakeUpsIfAllEnded() == wake_ups) {
     AdvanceTime(next - Instant::Now());
   }
 }

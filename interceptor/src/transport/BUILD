@@ -8,6 +8,7 @@ cc_library(
         "//interceptor/src/bridge:__pkg__",
         "//interceptor/src/testkit:__pkg__",
         "//tests/calls:__pkg__",
+        "//tests/system:__pkg__",
     ],
     deps = [
         "//interceptor/src/base",

@@ -8,7 +8,18 @@
 namespace grpc_retry::internal {
 namespace {
 
-std::atomic<int> unfinished_triggers{0};
+std::atomic<uint64_t> wake_ups_begun{0};
+std::atomic<uint64_t> wake_ups_ended{0};
+
+// The result must be run, once.
+template <typename Event>
+auto AsWakeUp(Event event) {
+  ++wake_ups_begun;
+  return [event = std::move(event)] {
+    event();
+    ++wake_ups_ended;
+  };
+}
 
 class LoopTimer final : public Registration {
  public:
@@ -29,6 +40,10 @@ class LoopTimer final : public Registration {
 
 void CallScheduler::Post(Task event) {
   Lock lock(mu_);
+  PostLocked(std::move(event));
+}
+
+void CallScheduler::PostLocked(Task event) {
   queued_.push_back(std::move(event));
   if (!busy_ && loop_ != nullptr) HandToLoop();
 }
@@ -70,7 +85,11 @@ Timer CallScheduler::RunAt(Instant when, Task task) {
 
 Scheduler::Poster CallScheduler::NewPoster() {
   return [weak = weak_from_this()](Task task) {
-    if (const auto self = weak.lock()) self->Post(std::move(task));
+    const auto self = weak.lock();
+    if (self == nullptr) return;
+    Lock lock(self->mu_);
+    if (self->busy_ || self->loop_ != nullptr) task = AsWakeUp(std::move(task));
+    self->PostLocked(std::move(task));
   };
 }
 
@@ -78,15 +97,17 @@ Task CallScheduler::NewTrigger(std::weak_ptr<Task> task) {
   return [weak = weak_from_this(), task = std::move(task)] {
     const auto self = weak.lock();
     if (self == nullptr) return;
-    ++unfinished_triggers;
-    self->Run([task] {
+    self->Run(AsWakeUp([task] {
       if (const auto live = task.lock()) (*live)();
-      --unfinished_triggers;
-    });
+    }));
   };
 }
 
-bool CallScheduler::AnyTriggerIsUnfinished() { return unfinished_triggers > 0; }
+std::optional<uint64_t> CallScheduler::WakeUpsIfAllEnded() {
+  const uint64_t ended = wake_ups_ended;
+  if (wake_ups_begun != ended) return std::nullopt;
+  return ended;
+}
 
 bool CallScheduler::TryEnter() {
   Lock lock(mu_);

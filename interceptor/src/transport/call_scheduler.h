@@ -1,8 +1,10 @@
 #ifndef GRPC_RETRY_SRC_TRANSPORT_CALL_SCHEDULER_H_
 #define GRPC_RETRY_SRC_TRANSPORT_CALL_SCHEDULER_H_
 
+#include <cstdint>
 #include <future>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -58,8 +60,9 @@ class CallScheduler : public Scheduler,
   // Returns a thread-safe function that makes `task` one of the call's events,
   // unless nothing owns the task by the time of that event.
   Task NewTrigger(std::weak_ptr<Task> task);
-  // Whether a trigger of any call has fired, and its task has yet to end.
-  static bool AnyTriggerIsUnfinished();
+  // How many tasks the triggers and posters of all calls have brought, or
+  // nothing while one of them is queued or running.
+  static std::optional<uint64_t> WakeUpsIfAllEnded();
 
   ChannelId channel() const { return channel_; }
   // While attached.
@@ -79,6 +82,7 @@ class CallScheduler : public Scheduler,
   }
   bool TryEnter();
   void Enqueue(Task event);
+  void PostLocked(Task event) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   void Leave();
   void HandToLoop() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   void RunQueued();
