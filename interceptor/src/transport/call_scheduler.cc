@@ -88,6 +88,8 @@ Scheduler::Poster CallScheduler::NewPoster() {
     const auto self = weak.lock();
     if (self == nullptr) return;
     Lock lock(self->mu_);
+    // An idle call with no loop may never run the task. Counting it would keep
+    // the test kit's clock from ever skipping again.
     if (self->busy_ || self->loop_ != nullptr) task = AsWakeUp(std::move(task));
     self->PostLocked(std::move(task));
   };
