@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "interceptor/src/transport/loop_pool.h"
+#include "interceptor/src/transport/timespec.h"
 
 namespace grpc_retry::internal {
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "grpc/support/time.h"
+#include "interceptor/src/transport/timespec.h"
 
 namespace grpc_retry::internal {
 namespace {
@@ -42,10 +43,7 @@ bool StartThread(Task task) {
 bool DrainQueue(std::unique_ptr<grpc::CompletionQueue> queue,
                 absl::Duration limit) {
   queue->Shutdown();
-  const gpr_timespec end = gpr_time_add(
-      gpr_now(GPR_CLOCK_MONOTONIC),
-      gpr_time_from_nanos(absl::ToInt64Nanoseconds(limit), GPR_TIMESPAN));
-  if (DiscardEventsUntil(*queue, end)) return true;
+  if (DiscardEventsUntil(*queue, TimespecAfter(limit))) return true;
   // gRPC aborts if a queue is destroyed with an event in it. So if no thread
   // can start, or polling fails, the queue is leaked.
   StartThread([unfinished = queue.release()] {

@@ -1,10 +1,10 @@
 #include "interceptor/src/transport/connection_state.h"
 
-#include <chrono>
 #include <memory>
 #include <utility>
 
 #include "interceptor/src/transport/background.h"
+#include "interceptor/src/transport/timespec.h"
 
 namespace grpc_retry::internal {
 namespace {
@@ -17,11 +17,9 @@ constexpr absl::Duration kLongestWaitForPicker = absl::Milliseconds(100);
 // own deadline does not bound that.
 void AwaitUpdate(grpc::Channel& channel) {
   auto queue = std::make_unique<grpc::CompletionQueue>();
-  channel.NotifyOnStateChange(
-      GRPC_CHANNEL_SHUTDOWN,
-      std::chrono::system_clock::now() +
-          absl::ToChronoMilliseconds(kLongestWaitForPicker),
-      queue.get(), /*tag=*/nullptr);
+  channel.NotifyOnStateChange(GRPC_CHANNEL_SHUTDOWN,
+                              TimespecAfter(kLongestWaitForPicker), queue.get(),
+                              /*tag=*/nullptr);
   DrainQueue(std::move(queue), kLongestWaitForPicker);
 }
 

@@ -6,6 +6,7 @@
 #include "grpc/support/time.h"
 #include "grpcpp/alarm.h"
 #include "interceptor/src/transport/background.h"
+#include "interceptor/src/transport/timespec.h"
 
 namespace grpc_retry::internal {
 namespace {
@@ -24,13 +25,6 @@ std::chrono::steady_clock::time_point ToTimePoint(Instant when) {
 }
 
 }  // namespace
-
-gpr_timespec ToTimespec(Instant when) {
-  const absl::Duration left = when - Instant::Now();
-  return gpr_time_add(
-      gpr_now(GPR_CLOCK_MONOTONIC),
-      gpr_time_from_nanos(absl::ToInt64Nanoseconds(left), GPR_TIMESPAN));
-}
 
 [[gnu::hot]] int EventLoop::ThreadDepth() { return thread_depth; }
 
@@ -128,11 +122,7 @@ void EventLoop::Run() {
   }
   // The queue keeps gRPC from shutting down. All that can be left in it is a
   // wake-up.
-  ended_queue->Shutdown();
-  void* tag = nullptr;  // gRPC's type for it.
-  for (bool ok = false; ended_queue->Next(&tag, &ok);) {
-  }
-  ended_queue.reset();
+  DrainQueue(std::move(ended_queue), absl::InfiniteDuration());
   Lock lock(mu_);
   --threads_;
   ended_.notify_all();
@@ -241,8 +231,7 @@ void EventLoop::Wake() {
   } else if (activity_ == Activity::kPolling) {
     // Destroying an alarm delivers its tag from this thread. An alarm that is
     // due would go through gRPC's timer thread.
-    grpc::Alarm().Set(queue_.get(), ToTimespec(Instant::Now() + absl::Hours(1)),
-                      nullptr);
+    grpc::Alarm().Set(queue_.get(), TimespecAfter(absl::Hours(1)), nullptr);
   } else {
     return;
   }

@@ -172,9 +172,6 @@ class EventLoop::Lease {
   const int weight_;
 };
 
-// `when` on gRPC's monotonic clock.
-gpr_timespec ToTimespec(Instant when);
-
 }  // namespace grpc_retry::internal
 
 #endif  // GRPC_RETRY_SRC_TRANSPORT_EVENT_LOOP_H_

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "interceptor/src/transport/addresses.h"
 #include "interceptor/src/transport/parent_watch.h"
+#include "interceptor/src/transport/timespec.h"
 
 namespace grpc_retry::internal {
 namespace {
