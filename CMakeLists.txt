@@ -17,6 +17,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/parent.cmake)
+include(cmake/precompile.cmake)
 include(cmake/rules.cmake)
 
 add_subdirectory(interceptor)

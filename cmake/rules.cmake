@@ -11,6 +11,9 @@ function(grpc_retry_configure target)
   if(PROJECT_IS_TOP_LEVEL)
     target_compile_options(${target} PRIVATE "$<${takes_gnu_flags}:-Wall;-Wextra>")
   endif()
+  if(GRPC_RETRY_PRECOMPILE)
+    target_precompile_headers(${target} REUSE_FROM precompiled)
+  endif()
 endfunction()
 
 # A library that users know as grpc_retry::<name>. No binary interface is promised,

@@ -8,6 +8,10 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/grpc-retry
 mkdir -p "$cache"
 
+# What ccache needs to accept a precompiled header, and to serve every checkout.
+export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+
 debian_grpc=(g++ pkg-config libgrpc++-dev libprotobuf-dev protobuf-compiler-grpc
   libgmock-dev libbenchmark-dev openssl)
 
@@ -154,12 +158,22 @@ use_grpc() {
 # configure FOLDER "COMPILER FLAGS" [CMAKE FLAG...], after use_grpc. Abseil from
 # conda-forge links only with NDEBUG.
 configure() {
-  cmake -S . -B "$1" "${toolchain[@]}" --log-level=WARNING \
+  need ccache
+  cmake -S . -B "$1" "${toolchain[@]}" --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
     -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-DNDEBUG -Werror $2" "${@:3}" >&2
 }
 
 # build FOLDER [TARGET...]. It prints only warnings and errors.
 build() { ninja -C "$1" -j "$(nproc)" --quiet "${@:2}" >&2; }
+
+# run_tests FOLDER [PROGRAM...]. It prints only failures and a summary. Many
+# tests only wait, so twice as many jobs as cores keep the cores busy.
+run_tests() {
+  local names=("${@:2}")
+  ctest --test-dir "$1" -R "$(IFS='|' && echo "${names[*]:-.}")" -j "$((2 * $(nproc)))" \
+    --output-on-failure --no-tests=error |
+    grep -Ev '^ +Start +[0-9]+:| Passed +[0-9.]+ sec$'
+}
 
 # Compiles several files as one, which halves a cold build.
 # shellcheck disable=SC2034
