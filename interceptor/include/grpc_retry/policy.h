@@ -47,6 +47,9 @@ enum class StopReason {
   kThrottled,           // The server is rejecting most attempts.
   kRetriesDisabled,     // By LiveOptions::SetRetriesEnabled.
   kRetriedByGrpc,       // Someone else's channel has a retry policy of its own.
+  kNotIdempotent,       // It may have run, and is not declared safe to repeat.
+  kNoRule,              // The options have no rule for the method.
+  kNoPolicy,            // The method's rule has no policy, such as a timeout's.
 };
 
 // A stable name in snake case, such as "out_of_tries".

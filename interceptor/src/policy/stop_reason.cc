@@ -42,6 +42,12 @@ absl::string_view StopReasonName(StopReason reason) {
       return "retries_disabled";
     case StopReason::kRetriedByGrpc:
       return "retried_by_grpc";
+    case StopReason::kNotIdempotent:
+      return "not_idempotent";
+    case StopReason::kNoRule:
+      return "no_rule";
+    case StopReason::kNoPolicy:
+      return "no_policy";
   }
   return "unknown";
 }
