@@ -73,6 +73,55 @@ TEST(Amend, IsMadeOnceWhenTheOptionsInForceArePutBack) {
             Seconds(4));
 }
 
+TEST(Amend, OfTheCodesHoldsWhenThePolicyIsAmendedLater) {
+  Options options;
+  options.Amend("a.B", "C", [](Rule& rule) { rule.codes = {grpc::ABORTED}; })
+      .Amend("a.B", "C", [](Rule& rule) { rule.policy = MaxTries(3); });
+  EXPECT_EQ(AttemptsUnder(RuleIn(options)), 3u);
+  EXPECT_TRUE(RuleIn(options)->codes.Contains(grpc::ABORTED));
+  EXPECT_FALSE(RuleIn(options)->codes.Contains(grpc::UNAVAILABLE));
+}
+
+TEST(Amend, OfThePolicyHoldsWhenTheFileGainsAnEntryWithOnlyATimeout) {
+  const TemporaryFolder folder;
+  Server server({Fail()});
+  LiveOptions live(Parsed("{}"));
+  live.Amend("echo.Echo", "", [](Rule& rule) { rule.policy = MaxTries(3); });
+  ASSERT_TRUE(
+      live.Reload(folder.Write("a.json", WithEntry(R"("timeout": "99s")")))
+          .ok());
+  EXPECT_EQ(AttemptsOfACall(server, server.Connect(live.Get()), Kind::kUpload),
+            3);
+}
+
+TEST(Amend, OfOptionsIsMadeOnceOnEveryRuleUntilTheyAreReplaced) {
+  const TemporaryFolder folder;
+  const auto add = [](Rule& rule) { rule.wait_for_connection += Seconds(1); };
+  LiveOptions live(
+      Options().Amend("a.B", "", add).SetMethodRule("a.B", "C", MaxTries(2)));
+  const auto seconds = [&] {
+    return live.Get().FindRule("a.B", "C").value().wait_for_connection /
+           Seconds(1);
+  };
+  EXPECT_EQ(seconds(), 1);
+  live.Amend("a.B", "C", add);
+  live.Replace(live.Get());
+  EXPECT_EQ(seconds(), 2);
+  ASSERT_TRUE(live.Reload(folder.Write("a.json", kFourTries)).ok());
+  EXPECT_EQ(seconds(), 2);
+  live.Replace(MaxTries(2));
+  EXPECT_EQ(seconds(), 1);
+}
+
+TEST(Reload, KeepsWhatSetIdempotentDeclared) {
+  const TemporaryFolder folder;
+  LiveOptions live(Parsed("{}").SetIdempotent("a.B", "C"));
+  ASSERT_TRUE(
+      live.Reload(folder.Write("a.json", R"({"preset": "recommended"})")).ok());
+  EXPECT_EQ(RepeatabilityIn(live.Get()), Repeatability::kRepeatable);
+  EXPECT_EQ(RepeatabilityIn(live.Get(), "/a.B/D"), Repeatability::kUndeclared);
+}
+
 TEST(Amend, LosesNothingToAnotherThread) {
   LiveOptions live(MaxTries(2));
   const auto amend = [&] {

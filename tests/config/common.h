@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "grpc_retry/testkit.h"
+#include "interceptor/src/options/repeatability.h"
 #include "interceptor/src/options/settings.h"
 #include "tests/calls/common.h"
 
@@ -39,6 +40,16 @@ inline std::string ErrorOf(const std::string& json) {
 inline const Rule* RuleIn(const Options& options,
                           const std::string& method = "/a.B/C") {
   return internal::Settings::Of(options).FindRule(method);
+}
+
+using internal::Repeatability;
+
+// For a method that has a rule.
+inline Repeatability RepeatabilityIn(const Options& options,
+                                     const std::string& method = "/a.B/C") {
+  const Rule* const rule = RuleIn(options, method);
+  Require(rule != nullptr, "a rule for " + method);
+  return RepeatabilityOf(internal::Settings::Of(options), method, {*rule});
 }
 
 // How many attempts a call that always fails makes, up to 1,000.

@@ -33,20 +33,19 @@ class LiveOptions {
   // A copy of the options in force, with the amendments made.
   Options Get() const;
 
-  // Replaces everything, the observers included, but for the amendments.
+  // Replaces everything, the observers included. Only the amendments that were
+  // made through this handle stay.
   void Replace(const Options& options);
 
-  // Replaces the options with LoadConfig(path), but keeps the observers, the
-  // amendments and SetUseIdempotencyLevel(true). Rules and budgets set in code
-  // are replaced too, and each such rule gives a warning, on standard error and
-  // in Get().warnings(). A bad file changes nothing.
+  // Replaces the options with LoadConfig(path), but keeps the observers, all
+  // amendments, SetIdempotent and SetUseIdempotencyLevel(true). Rules and
+  // budgets set in code are replaced too, and each such rule gives a warning,
+  // on standard error and in Get().warnings(). A bad file changes nothing.
   absl::Status Reload(const std::string& path);
 
-  // Edits whichever rule applies to a method, now and after every Reload and
-  // Replace. An empty `method` means every method of the service, and two empty
-  // names every method. Where no rule applies, `edit` gets Never(). Amendments
-  // are made in the order given, and `edit` may be called many times, on any
-  // thread that changes these options.
+  // As Options::Amend, now and after every Reload and Replace. Amendments are
+  // made in the order given, after the options' own. `edit` may be called many
+  // times, on any thread that changes these options.
   //
   //   live.Amend("pkg.Store", "Append",
   //              [](Rule& rule) { rule.at_most_once = true; });

@@ -6,6 +6,7 @@
 #define GRPC_RETRY_OPTIONS_H_
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -50,10 +51,32 @@ class Options {
   std::optional<Rule> FindRule(absl::string_view service,
                                absl::string_view method) const;
 
-  // Whether a method keeps its rule only if its .proto file gives it an
-  // `idempotency_level`. Any other has that rule with `at_most_once` set, as
-  // has one whose descriptor is not in the program. A CallScope's own rule is
-  // left as it is. By default this is off.
+  // Edits whichever rule applies to a method, and keeps the rest of that rule.
+  // An empty `method` means every method of the service, and two empty names
+  // every method. Where no rule applies, `edit` gets one that never retries.
+  // Editing the preset's rule does not declare a method safe to repeat.
+  //
+  // The options keep `edit`, and call it again for rules that are set later or
+  // that LiveOptions::Reload reads. So it must own what it captures.
+  //
+  //   options.Amend("pkg.Store", "Append",
+  //                 [](Rule& rule) { rule.timeout = absl::Seconds(2); });
+  Options& Amend(absl::string_view service, absl::string_view method,
+                 std::function<void(Rule&)> edit);
+
+  // Declares that a method is safe to run twice, so that the preset's rule may
+  // repeat a call that a server may have run. An empty `method` means the whole
+  // service, and two empty names every method. It sets no rule, and a rule's
+  // `at_most_once` beats it.
+  //
+  // A config declares the same with "idempotent": true, and a .proto file with
+  // an `idempotency_level` or a `google.api.http` option that has `get`.
+  Options& SetIdempotent(absl::string_view service = "",
+                         absl::string_view method = "");
+
+  // Whether every method that is not declared in one of those ways is
+  // at-most-once, even under a policy that you gave it. A CallScope's own rule
+  // is left as it is. By default this is off.
   Options& SetUseIdempotencyLevel(bool use);
 
   // By default there is none.
@@ -91,10 +114,15 @@ class Options {
   std::unique_ptr<internal::Settings> settings_;
 };
 
-// For production: DefaultPolicy() on every method. Under any rule it also has
-// steering, a circuit breaker that holds calls for the first 10 seconds of an
-// outage, retries for failures of the transport, and Budget::Ratio(0.25, 20).
-// Later releases may improve it, but it will never have a timeout.
+// For production: DefaultPolicy() on every method, and a server may ask for a
+// delay of up to 30 seconds. Unless a method is declared safe to repeat (see
+// SetIdempotent), a call is sent again only if it was never sent, or if the
+// server refused it with a pushback.
+//
+// Under any rule it also has steering, a circuit breaker that holds calls for
+// the first 10 seconds of an outage, retries for failures of the transport, and
+// Budget::Ratio(0.25, 20). Later releases may improve it, but it will never
+// have a timeout.
 Options RecommendedOptions();
 
 // Parses a gRPC service config in JSON, of at most 4 MiB and 32 levels. An

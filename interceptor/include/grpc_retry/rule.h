@@ -27,6 +27,9 @@
 #include "grpcpp/support/string_ref.h"
 
 namespace grpc_retry {
+namespace internal {
+struct RuleOrigin;
+}  // namespace internal
 
 // A set of retryable status codes.
 class Codes {
@@ -85,6 +88,8 @@ class NextAttempt {
 
 using Trailers = std::multimap<grpc::string_ref, grpc::string_ref>;
 
+// Making a rule from a policy says that its methods are safe to repeat. Editing
+// a copy of the preset's rule does not: see Options::SetIdempotent.
 struct Rule {
   Rule(Policy policy)  // NOLINT(google-explicit-constructor)
       : policy(std::move(policy)) {}
@@ -144,6 +149,11 @@ struct Rule {
   // long, while its reader has room for one, ends as with `attempt_timeout`. If
   // that is set too, it alone limits the wait for an attempt's first message.
   absl::Duration idle_timeout = absl::InfiniteDuration();
+
+ private:
+  friend struct internal::RuleOrigin;
+  // Set in the rule of RecommendedOptions(), and so in every copy of it.
+  bool from_preset_ = false;
 };
 
 // A rule that hedges, and follows a retryable failure with the next attempt at

@@ -15,18 +15,6 @@
 namespace grpc_retry::internal {
 namespace {
 
-// For a call that has no rule, but has the channel's protections.
-const Rule& OnlyProtected() {
-  static const Rule* const rule = new Rule(SingleAttempt());
-  return *rule;
-}
-
-// For a call that has no rule, and that only a scope is watching.
-const Rule& OnlyWatched() {
-  static const Rule* const rule = new Rule(Never());
-  return *rule;
-}
-
 // gRPC lets no global factory decline a call.
 class Bystander final : public Interceptor {
   void Intercept(Ops* ops) override { ops->Proceed(); }
@@ -66,10 +54,10 @@ class RetryingChannel {
                            ? &*scope->rule()
                            : channel->settings->FindRule(method);
     if (rule == nullptr && channel->settings->protections.any()) {
-      rule = &OnlyProtected();
+      rule = &NoRule();
     } else if (rule == nullptr) {
       if (scope == nullptr) return nullptr;
-      rule = &OnlyWatched();
+      rule = &NoRule();
       channel.reset();
     }
     return NewInterceptor(info, link_,

@@ -89,7 +89,7 @@ void AddEntry(int index, const Place& place, Config& config) {
       here.Warn("has an unknown key, so it matches nothing");
     } else if (AddName(entry.name(i), index, here, config)) {
       const ConfiguredName& name = config.names.back();
-      Settings::Of(config.options).rules.At(name.service, name.method) = rule;
+      Settings::Of(config.options).SetRule(name.service, name.method, rule);
     }
   }
 }
@@ -101,8 +101,8 @@ void ReadFields(const Place& root, Config& config) {
   }
   config.options = ReadPreset(config.fields, root);
   Settings& settings = Settings::Of(config.options);
-  if (settings.rules.Find("") != nullptr) {
-    settings.rules.At("", "").from_config = true;
+  if (const RuleEntry* const preset = settings.rules.Find("")) {
+    settings.SetRule("", "", {preset->rule, /*from_config=*/true});
   }
   for (int i = 0; i < config.fields.method_config_size(); ++i) {
     AddEntry(i, (root / "methodConfig")[i], config);

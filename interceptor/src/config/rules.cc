@@ -243,14 +243,13 @@ std::optional<Rule> ReadRule(const v1::MethodConfig& entry,
   if (entry.has_retry_policy() && entry.has_hedging_policy()) {
     (place / "hedgingPolicy").Error("must not be given beside retryPolicy");
   }
-  Rule rule(Never());
+  Rule rule(NoPolicy());
   if (entry.has_retry_policy()) {
     rule = ReadRetries(entry, place / "retryPolicy");
   } else if (entry.has_hedging_policy()) {
     rule = ReadHedging(entry.hedging_policy(), place / "hedgingPolicy");
-  } else if (timeout + idle > absl::ZeroDuration() || entry.idempotency_key()) {
-    rule.codes = {};  // Its failures must not drain the budget.
-  } else {
+  } else if (timeout + idle == absl::ZeroDuration() &&
+             !entry.idempotency_key()) {
     return std::nullopt;
   }
   if (timeout > absl::ZeroDuration()) rule.timeout = timeout;

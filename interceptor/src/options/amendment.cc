@@ -2,61 +2,51 @@
 
 #include <utility>
 
+#include "interceptor/src/options/settings.h"
+
 namespace grpc_retry::internal {
 namespace {
 
 void Edit(const std::function<void(Rule&)>& edit, RuleEntry& entry) {
-  // With no rule, a failure must not drain the budget until there are retries.
-  const bool was_single = entry.rule == nullptr || entry.awaits_policy;
-  Rule rule = entry.rule != nullptr ? *entry.rule : Rule(Never());
-  if (was_single) rule.codes = Codes::Default();
-  const Policy before = rule.policy;
+  const Rule before = entry.rule != nullptr ? *entry.rule : Rule(NoPolicy());
+  Rule rule = before;
   edit(rule);
-  const bool same_policy = IsSamePolicy(rule.policy, before);
-  if (!same_policy) entry.new_policy = nullptr;
-  entry.awaits_policy = was_single && same_policy;
-  if (entry.awaits_policy) rule.codes = SingleAttempt().codes;
+  // An edit may assign a whole new rule, as `rule = Hedged(...)` does. That
+  // must not declare every method that it reaches safe to repeat.
+  if (RuleOrigin::IsPreset(before)) RuleOrigin::MarkAsPreset(rule);
+  if (!IsSamePolicy(rule.policy, before.policy)) entry.new_policy = nullptr;
   entry.rule = std::make_shared<const Rule>(Normalize(std::move(rule)));
 }
 
 }  // namespace
 
-void Amendment::ApplyTo(NameTable<RuleEntry>& rules, uint64_t author) const {
-  const NameTable<RuleEntry> before = rules;
-  bool has_own_entry = false;
-  before.ForEach([&](auto its_service, auto its_method, const RuleEntry& old) {
-    if ((!service.empty() && its_service != service) ||
-        (!method.empty() && its_method != method)) {
-      return;
-    }
-    has_own_entry |= its_service == service && its_method == method;
-    RuleEntry& entry = rules.At(its_service, its_method);
-    if (std::exchange(entry.amended_by, author) != author) {
-      entry.unamended = std::make_shared<const RuleEntry>(old);
-    }
-    Edit(*edit, entry);
-  });
-  if (has_own_entry) return;
-  RuleEntry& added = rules.At(service, method);
-  if (const RuleEntry* inherited = before.Find(service, method)) {
-    added = *inherited;
-  }
-  added.amended_by = author;
-  added.unamended = nullptr;
-  Edit(*edit, added);
+Amendment::Amendment(absl::string_view service, absl::string_view method,
+                     std::function<void(Rule&)> edit)
+    : service(service),
+      method(method),
+      edit(
+          std::make_shared<const std::function<void(Rule&)>>(std::move(edit))) {
 }
 
-NameTable<RuleEntry> Unamended(const NameTable<RuleEntry>& rules,
-                               uint64_t author) {
-  NameTable<RuleEntry> original;
-  rules.ForEach([&](auto service, auto method, const RuleEntry& entry) {
-    if (entry.amended_by != author) {
-      original.At(service, method) = entry;
-    } else if (entry.unamended != nullptr) {
-      original.At(service, method) = *entry.unamended;
+void Amendment::ApplyTo(NameTable<RuleEntry>& rules) const {
+  // The name gets an entry of its own, so that a wider one stays as it is.
+  const RuleEntry* const applies = rules.Find(service, method);
+  RuleEntry own = applies != nullptr ? *applies : RuleEntry();
+  rules.At(service, method) = std::move(own);
+
+  const NameTable<RuleEntry> names = rules;
+  names.ForEach([&](auto its_service, auto its_method, const RuleEntry&) {
+    if ((service.empty() || its_service == service) &&
+        (method.empty() || its_method == method)) {
+      Edit(*edit, rules.At(its_service, its_method));
     }
   });
-  return original;
+}
+
+NameTable<RuleEntry> Amended(NameTable<RuleEntry> rules,
+                             const std::vector<Amendment>& amendments) {
+  for (const Amendment& amendment : amendments) amendment.ApplyTo(rules);
+  return rules;
 }
 
 }  // namespace grpc_retry::internal

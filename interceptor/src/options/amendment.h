@@ -1,18 +1,25 @@
 #ifndef GRPC_RETRY_SRC_OPTIONS_AMENDMENT_H_
 #define GRPC_RETRY_SRC_OPTIONS_AMENDMENT_H_
 
-#include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
+#include <vector>
 
-#include "interceptor/src/options/settings.h"
+#include "interceptor/src/options/name_table.h"
+#include "interceptor/src/options/rule_entry.h"
 
 namespace grpc_retry::internal {
 
-// One call of LiveOptions::Amend.
+// One call of Options::Amend or LiveOptions::Amend.
 struct Amendment {
-  // `author` is the id of the Publisher.
-  void ApplyTo(NameTable<RuleEntry>& rules, uint64_t author) const;
+  Amendment(absl::string_view service, absl::string_view method,
+            std::function<void(Rule&)> edit);
+
+  void ApplyTo(NameTable<RuleEntry>& rules) const;
+
+  // Whether both come from the same call.
+  bool operator==(const Amendment& other) const { return edit == other.edit; }
 
   std::string service;
   std::string method;
@@ -20,10 +27,9 @@ struct Amendment {
   std::shared_ptr<const std::function<void(Rule&)>> edit;
 };
 
-// `rules` as they were before that author amended them. Without this step,
-// Replace(Get()) would make every amendment twice.
-NameTable<RuleEntry> Unamended(const NameTable<RuleEntry>& rules,
-                               uint64_t author);
+// `rules` after each amendment in turn.
+NameTable<RuleEntry> Amended(NameTable<RuleEntry> rules,
+                             const std::vector<Amendment>& amendments);
 
 }  // namespace grpc_retry::internal
 

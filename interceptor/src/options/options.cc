@@ -41,8 +41,13 @@ Options& Options::SetServiceRule(absl::string_view service, Rule rule) {
 
 Options& Options::SetMethodRule(absl::string_view service,
                                 absl::string_view method, Rule rule) {
-  settings_->rules.At(service, method) = {
-      std::make_shared<const Rule>(internal::Normalize(std::move(rule)))};
+  internal::RuleEntry entry;
+  entry.rule =
+      std::make_shared<const Rule>(internal::Normalize(std::move(rule)));
+  // If a config has declared these methods idempotent, they still are.
+  const auto* const before = settings_->given_rules.Find(service, method);
+  entry.idempotent = before != nullptr && before->idempotent;
+  settings_->SetRule(service, method, entry);
   return *this;
 }
 
@@ -51,6 +56,18 @@ std::optional<Rule> Options::FindRule(absl::string_view service,
   const internal::RuleEntry* entry = settings_->rules.Find(service, method);
   if (entry == nullptr || entry->rule == nullptr) return std::nullopt;
   return *entry->rule;
+}
+
+Options& Options::Amend(absl::string_view service, absl::string_view method,
+                        std::function<void(Rule&)> edit) {
+  if (edit) settings_->Amend({service, method, std::move(edit)});
+  return *this;
+}
+
+Options& Options::SetIdempotent(absl::string_view service,
+                                absl::string_view method) {
+  settings_->idempotent.At(service, method);
+  return *this;
 }
 
 Options& Options::SetUseIdempotencyLevel(bool use) {
@@ -119,7 +136,10 @@ Options RecommendedOptions() {
   breaker.failure_ratio = 0.95;
   breaker.open_for = absl::Milliseconds(250);
   breaker.hold_for = absl::Seconds(10);
-  return Options(DefaultPolicy())
+  Rule rule(DefaultPolicy());
+  rule.max_server_delay = absl::Seconds(30);
+  internal::RuleOrigin::MarkAsPreset(rule);
+  return Options(std::move(rule))
       .SetSteering(true)
       .SetCircuitBreaker(breaker)
       .SetRetryTransportFailures(true)

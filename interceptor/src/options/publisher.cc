@@ -1,9 +1,9 @@
 #include "interceptor/src/options/publisher.h"
 
 #include <algorithm>
-#include <atomic>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "interceptor/src/base/sweep.h"
@@ -12,8 +12,6 @@
 namespace grpc_retry {
 namespace internal {
 namespace {
-
-std::atomic<uint64_t> publishers_made{0};
 
 std::vector<std::string> WarningsOfLoss(const NameTable<RuleEntry>& rules) {
   std::vector<std::string> warnings;
@@ -31,8 +29,7 @@ std::vector<std::string> WarningsOfLoss(const NameTable<RuleEntry>& rules) {
 
 }  // namespace
 
-Publisher::Publisher()
-    : id_(++publishers_made), version_(std::make_shared<Version>()) {}
+Publisher::Publisher() : version_(std::make_shared<Version>()) {}
 
 std::shared_ptr<RuleSource> Publisher::Subscribe(ChannelSetup setup) {
   setup.retries = retries_;
@@ -52,31 +49,44 @@ void Publisher::Publish(const Settings& settings) {
 void Publisher::Reload(const Settings& settings) {
   std::vector<std::string> losses;
   Update([&](Version& version) {
-    losses = WarningsOfLoss(Unamended(version.settings.rules, id_));
+    losses = WarningsOfLoss(version.settings.given_rules);
     Settings next = settings;
     next.audience = version.settings.audience;
+    next.idempotent = version.settings.idempotent;
     if (version.settings.idempotency_level_from_code) {
       next.use_idempotency_level = next.idempotency_level_from_code = true;
     }
     next.warnings.insert(next.warnings.end(), losses.begin(), losses.end());
-    Install(next, version);
+    for (const Amendment& amendment : version.settings.amendments) {
+      next.Amend(amendment);
+    }
+    version.settings = std::move(next);
   });
   for (const std::string& loss : losses) LogLine(loss);
 }
 
 void Publisher::Amend(const Amendment& amendment) {
   Update([&](Version& version) {
-    amendment.ApplyTo(version.settings.rules, id_);
+    version.settings.Amend(amendment);
     version.amendments.push_back(amendment);
   });
 }
 
-void Publisher::Install(const Settings& settings, Version& version) const {
-  version.settings = settings;
-  version.settings.rules = Unamended(settings.rules, id_);
-  for (const Amendment& amendment : version.amendments) {
-    amendment.ApplyTo(version.settings.rules, id_);
+void Publisher::Install(Settings settings, Version& version) {
+  // Options that came from Get() have our amendments already. We take those out
+  // first, or Replace(Get()) would make each of them twice.
+  std::vector<Amendment>& carried = settings.amendments;
+  const auto ours = std::remove_if(
+      carried.begin(), carried.end(), [&](const Amendment& each) {
+        return absl::c_linear_search(version.amendments, each);
+      });
+  if (ours != carried.end()) {
+    carried.erase(ours, carried.end());
+    settings.rules = Amended(settings.given_rules, carried);
   }
+  for (const Amendment& amendment : version.amendments)
+    settings.Amend(amendment);
+  version.settings = std::move(settings);
 }
 
 void Publisher::Update(absl::FunctionRef<void(Version&)> change) {
@@ -127,10 +137,7 @@ void LiveOptions::Replace(const Options& options) {
 
 void LiveOptions::Amend(absl::string_view service, absl::string_view method,
                         std::function<void(Rule&)> edit) {
-  if (!edit) return;
-  publisher_->Amend(
-      {std::string(service), std::string(method),
-       std::make_shared<const std::function<void(Rule&)>>(std::move(edit))});
+  if (edit) publisher_->Amend({service, method, std::move(edit)});
 }
 
 void LiveOptions::SetRetriesEnabled(bool enabled) {

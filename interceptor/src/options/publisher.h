@@ -23,7 +23,7 @@ class Publisher {
   // The rules of a new channel, which follow every later change.
   std::shared_ptr<RuleSource> Subscribe(ChannelSetup setup = {});
   void Publish(const Settings& settings);
-  // Publishes a config's settings, with the observers that are in force.
+  // Publishes a config's settings, with what LiveOptions::Reload keeps.
   void Reload(const Settings& settings);
   void Amend(const Amendment& amendment);
 
@@ -33,15 +33,15 @@ class Publisher {
  private:
   struct Version {
     Settings settings;  // With the amendments made.
+    // Those of LiveOptions::Amend, which outlast the options.
     std::vector<Amendment> amendments;
   };
 
   // Replaces the version with what `change` makes of a copy. The user's code
   // runs in there, under no lock, and again if another change got in first.
   void Update(absl::FunctionRef<void(Version&)> change);
-  void Install(const Settings& settings, Version& version) const;
+  static void Install(Settings settings, Version& version);
 
-  const uint64_t id_;
   const std::shared_ptr<RetrySwitch> retries_ = std::make_shared<RetrySwitch>();
   Mutex mu_;
   std::shared_ptr<const Version> version_ ABSL_GUARDED_BY(mu_);

@@ -4,6 +4,7 @@
 
 #include "interceptor/src/options/settings.h"
 #include "interceptor/src/policy/arithmetic.h"
+#include "interceptor/src/policy/wrapper.h"
 
 namespace grpc_retry {
 namespace {
@@ -12,6 +13,11 @@ namespace {
 uint32_t Bit(grpc::StatusCode code) {
   const auto number = static_cast<uint32_t>(code);
   return number < 32 ? uint32_t{1} << number : 0;
+}
+
+Policy StopAs(StopReason reason) {
+  return internal::MakePolicy(
+      [reason](const Failure&) { return Decision::Stop(reason); });
 }
 
 }  // namespace
@@ -70,10 +76,21 @@ bool internal::IsSamePolicy(const Policy& one, const Policy& other) {
   return PolicyParts::Implementation(one) == PolicyParts::Implementation(other);
 }
 
-Rule internal::SingleAttempt() {
-  Rule rule(Never());
-  rule.codes = {};
-  return rule;
+Policy internal::NoPolicy() {
+  static const Policy* const policy = new Policy(StopAs(StopReason::kNoPolicy));
+  return *policy;
+}
+
+const Rule& internal::NoRule() {
+  static const Rule* const rule = new Rule(StopAs(StopReason::kNoRule));
+  return *rule;
+}
+
+bool internal::HasPolicy(const Rule& rule) {
+  // One copy, so that calls do not contend for its reference count.
+  static const Policy* const none = new Policy(NoPolicy());
+  return !IsSamePolicy(rule.policy, *none) &&
+         !IsSamePolicy(rule.policy, NoRule().policy);
 }
 
 }  // namespace grpc_retry

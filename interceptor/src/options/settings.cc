@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "interceptor/src/options/method_descriptor.h"
-
 namespace grpc_retry::internal {
 namespace {
 
@@ -17,13 +15,17 @@ std::shared_ptr<const Rule> Edited(Rule rule, Edit edit) {
 RuleEntry WithArguments(const RuleEntry* own, const RuleEntry* given) {
   if (own == nullptr) return *given;
   RuleEntry merged = *own;
-  if (given == nullptr || given->rule == nullptr ||
-      given->rule->timeout == absl::InfiniteDuration()) {
+  if (given == nullptr) return merged;
+  merged.idempotent |= given->idempotent;
+  if (given->rule == nullptr ||
+      (own->rule == nullptr &&
+       given->rule->timeout == absl::InfiniteDuration())) {
     return merged;
   }
-  merged.rule = Edited(
-      own->rule != nullptr ? *own->rule : SingleAttempt(), [&](Rule& rule) {
+  merged.rule =
+      Edited(own->rule != nullptr ? *own->rule : NoPolicy(), [&](Rule& rule) {
         rule.timeout = std::min(rule.timeout, given->rule->timeout);
+        rule.at_most_once |= given->rule->at_most_once;
       });
   return merged;
 }
@@ -48,18 +50,27 @@ void Audience::Add(std::shared_ptr<Observer> observer) {
 
 [[gnu::hot]] const Rule* Settings::FindRule(absl::string_view path) const {
   const RuleEntry* const entry = rules.Find(path);
-  if (entry == nullptr) return nullptr;
-  return entry->at_most_once != nullptr && !DeclaresIdempotency(path)
-             ? entry->at_most_once.get()
-             : entry->rule.get();
+  return entry != nullptr ? entry->rule.get() : nullptr;
+}
+
+void Settings::SetRule(absl::string_view service, absl::string_view method,
+                       const RuleEntry& entry) {
+  given_rules.At(service, method) = entry;
+  if (amendments.empty()) {
+    rules.At(service, method) = entry;
+  } else {
+    rules = Amended(given_rules, amendments);
+  }
+}
+
+void Settings::Amend(const Amendment& amendment) {
+  amendment.ApplyTo(rules);
+  amendments.push_back(amendment);
 }
 
 std::shared_ptr<const Settings> ForChannel(
     std::shared_ptr<const Settings> settings, const Settings* from_arguments) {
-  if (from_arguments == nullptr && !settings->use_idempotency_level &&
-      !HasState(*settings)) {
-    return settings;
-  }
+  if (from_arguments == nullptr && !HasState(*settings)) return settings;
   auto own = std::make_shared<Settings>(*settings);
   if (from_arguments != nullptr) {
     if (!own->budget) own->budget = from_arguments->budget;
@@ -76,10 +87,6 @@ std::shared_ptr<const Settings> ForChannel(
       if (!policies.contains(make)) policies.emplace(make, (*make)());
       entry.rule = Edited(*entry.rule,
                           [&](Rule& rule) { rule.policy = policies.at(make); });
-    }
-    if (own->use_idempotency_level && entry.rule != nullptr) {
-      entry.at_most_once =
-          Edited(*entry.rule, [](Rule& rule) { rule.at_most_once = true; });
     }
     own->rules.At(service, method) = std::move(entry);
   });

@@ -3,15 +3,17 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "grpc_retry/options.h"
 #include "interceptor/src/engine/admission.h"
+#include "interceptor/src/options/amendment.h"
 #include "interceptor/src/options/name_table.h"
+#include "interceptor/src/options/rule_entry.h"
 
 namespace grpc_retry::internal {
 
@@ -22,27 +24,20 @@ Rule Normalize(Rule rule);
 bool AllowsRetry(const Policy& policy);
 // Whether one is a copy of the other.
 bool IsSamePolicy(const Policy& one, const Policy& other);
-// One attempt, whose failure does not drain the budget.
-Rule SingleAttempt();
 
-// What the options have for one name.
-struct RuleEntry {
-  // Null for a config's entry with nothing for us to enforce. It still hides
-  // the less specific rules.
-  std::shared_ptr<const Rule> rule;
-  bool from_config = false;
-  // For a config's policy that has state: makes one channel's own.
-  std::shared_ptr<const std::function<Policy()>> new_policy = nullptr;
+// Stands in for the policy of a rule that has none, such as a config's entry
+// with only a timeout. It stops as kNoPolicy.
+Policy NoPolicy();
+// For a call that has no rule, but that we still see. It stops as kNoRule.
+const Rule& NoRule();
+// False for those two. A failure under such a rule could never have been
+// retried, so it must not drain the budget.
+bool HasPolicy(const Rule& rule);
 
-  // The id of the Publisher that has amended it, if any, and what it was
-  // before. That is null if the amendment added the name.
-  uint64_t amended_by = 0;
-  std::shared_ptr<const RuleEntry> unamended = nullptr;
-  bool awaits_policy = false;  // Amendments made the rule, and gave it none.
-
-  // In a channel's own settings, under `use_idempotency_level`: the rule for a
-  // method that declares none.
-  std::shared_ptr<const Rule> at_most_once = nullptr;
+// Tells the preset's rule, and edited copies of it, from a user's own.
+struct RuleOrigin {
+  static bool IsPreset(const Rule& rule) { return rule.from_preset_; }
+  static void MarkAsPreset(Rule& rule) { rule.from_preset_ = true; }
 };
 
 // Who is told of calls.
@@ -63,7 +58,16 @@ struct Settings {
   // Null if calls to `path` are to be left alone.
   const Rule* FindRule(absl::string_view path) const;
 
+  void SetRule(absl::string_view service, absl::string_view method,
+               const RuleEntry& entry);
+  void Amend(const Amendment& amendment);
+
+  // The rules in force, which are `given_rules` after the `amendments`.
   NameTable<RuleEntry> rules;
+  NameTable<RuleEntry> given_rules;
+  std::vector<Amendment> amendments;
+  NameTable<std::monostate> idempotent;  // The names given to SetIdempotent.
+
   std::optional<Budget> budget;
   bool retry_transport_failures = false;
   bool use_idempotency_level = false;
@@ -84,8 +88,8 @@ struct Settings {
 };
 
 // The settings of one channel. `from_arguments`, if not null, is the service
-// config in its arguments: its timeouts apply too, and its policies and budget
-// where `settings` has no entry and no budget.
+// config in its arguments: its timeouts, "atMostOnce" and "idempotent" apply
+// too, and its policies and budget where `settings` has no entry and no budget.
 std::shared_ptr<const Settings> ForChannel(
     std::shared_ptr<const Settings> settings, const Settings* from_arguments);
 

@@ -36,11 +36,10 @@ class Client::OneCall final : private Server,
   static internal::CallConfig ConfigFor(
       const std::shared_ptr<const internal::ChannelRules>& channel,
       const std::string& method) {
-    static const Rule* const single = new Rule(internal::SingleAttempt());
     const Rule* const rule = channel->settings->FindRule(method);
     return {channel,
             nullptr,
-            rule != nullptr ? rule : single,
+            rule != nullptr ? rule : &internal::NoRule(),
             {method.begin(), method.end()}};
   }
 
