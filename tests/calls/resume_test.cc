@@ -240,9 +240,6 @@ TEST(ResumingADownload, WatchesThatLoseTheirConnectionAllResume) {
   }
 }
 
-// The first release had the type only under this name.
-static_assert(std::is_same_v<Resumer, internal::Resumer>);
-
 TEST_P(Resuming, EmptyFunctionIsNoHook) {
   Server server({CountTo(9, 1)});
   Rule rule(MaxTries(9));

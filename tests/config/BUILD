@@ -6,10 +6,9 @@ cc_test(
     data = [
         "//:grpc-retry",
         "//docs:config.md",
-    ],
+    ] + glob(["v1/*.json"]),
     local_defines = ['GRPC_RETRY_COMMAND=\\"tools/grpc-retry\\"'],
     deps = [
-        "//:mock_retrier",
         "//:scripted_server",
         "//interceptor/src/options",
         "//tests/calls:common",

@@ -50,7 +50,6 @@ TEST(TransportFailures, AreRetriedIfTheFileSaysSo) {
   EXPECT_THAT(options.warnings(), IsEmpty());
   EXPECT_EQ(internal::Settings::Of(options).grpc_config, "{}");
 
-  // Release 1 loaded these, with a warning of an unknown key.
   const Options wrong = Parsed(R"({"retryTransportFailures": "yes"})");
   EXPECT_FALSE(retried(wrong));
   EXPECT_THAT(wrong.warnings(), ElementsAre(HasSubstr("true or false")));
@@ -196,7 +195,6 @@ TEST(IdleTimeoutInAFile, IsOursAndAWrongOneIsOnlyAWarning) {
   EXPECT_EQ(RuleIn(options)->idle_timeout, Seconds(90));
   EXPECT_EQ(internal::Settings::Of(options).grpc_config, "{}");
 
-  // Release 1 loaded this, with a warning of an unknown key.
   const Options wrong = Parsed(
       R"({"methodConfig": [{"name": [{}], "timeout": "1s", "idleTimeout": 90}]})");
   EXPECT_EQ(RuleIn(wrong)->idle_timeout, absl::InfiniteDuration());

@@ -55,7 +55,6 @@ TEST(ProtectionsInAFile, HaveEveryFieldOfThoseInCode) {
   EXPECT_EQ(Settings::Of(options).grpc_config, "{}");
 }
 
-// Release 1 loaded each of these, with a warning of an unknown key.
 TEST(ProtectionsInAFile, AWrongValueIsIgnoredWithAWarningThatNamesIt) {
   const std::map<std::string, std::string> warnings = {
       {R"("preset": "fast")",

@@ -49,8 +49,6 @@ using ResumeHook =
 
 namespace internal {
 
-using ::grpc_retry::Resumer;
-
 template <typename Message>
 bool Parse(grpc::ByteBuffer& bytes, Message& message) {
   const bool ok =

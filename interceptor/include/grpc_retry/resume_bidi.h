@@ -91,8 +91,12 @@ class Replay {
   mutable bool unreadable_ = false;
 };
 
-// Make one with ResumeBidi.
+// Make one with ResumeBidi. An empty one is no hook.
 class BidiResumeHook {
+ public:
+  BidiResumeHook() = default;
+  explicit operator bool() const { return factory_ != nullptr; }
+
  private:
   template <typename Request, typename Response, typename Function>
   friend BidiResumeHook ResumeBidi(Function function);

@@ -136,9 +136,9 @@ struct Rule {
 
   // Continues a stream that breaks after it delivered messages. See resume.h.
   // An empty function is no hook.
-  std::optional<ResumeHook> resume;
+  ResumeHook resume;
   // For a bidirectional stream, takes the place of `resume`. See resume_bidi.h.
-  std::optional<BidiResumeHook> resume_bidi;
+  BidiResumeHook resume_bidi;
 
   // A stream that has one of those hooks is resumed when the server ends it
   // with OK too, after the policy's delay. When the policy says stop, or after

@@ -1,4 +1,4 @@
-// The library's version. In 0.1.0 these macros are not defined.
+// The library's version.
 //
 //   #if GRPC_RETRY_VERSION >= 200  // 0.2.0 or later.
 #ifndef GRPC_RETRY_VERSION_H_

@@ -34,9 +34,9 @@ bool Resumption::OnMessage(const grpc::ByteBuffer& message, int attempt) {
 
 std::optional<Verdict> Resumption::AskHook(const grpc::ByteBuffer& message) {
   if (resumer_ == nullptr && writes_ == nullptr) {
-    resumer_ = (*rule_.resume)(request_.message.bytes());
+    resumer_ = rule_.resume(request_.message.bytes());
   } else if (resumer_ == nullptr && writes_->sole_request()) {
-    resumer_ = (*rule_.resume)(writes_->sole_request()->bytes());
+    resumer_ = rule_.resume(writes_->sole_request()->bytes());
   }
   return resumer_ != nullptr ? resumer_->OnMessage(message) : std::nullopt;
 }
@@ -44,7 +44,7 @@ std::optional<Verdict> Resumption::AskHook(const grpc::ByteBuffer& message) {
 std::optional<Verdict> Resumption::AskBidiHook(const grpc::ByteBuffer& message,
                                                int attempt) {
   if (bidi_resumer_ == nullptr) {
-    bidi_resumer_ = rule_.resume_bidi->factory_(*writes_);
+    bidi_resumer_ = rule_.resume_bidi.factory_(*writes_);
   }
   const size_t before = writes_->size();
   const std::optional<Verdict> verdict =

@@ -63,7 +63,6 @@ Rule internal::Normalize(Rule rule) {
   if (tries > 0 && rule.hedging && rule.hedging->max_attempts > tries) {
     rule.policy = Hedged(*rule.hedging).policy;
   }
-  if (rule.resume && !*rule.resume) rule.resume.reset();
   return rule;
 }
 
