@@ -69,26 +69,5 @@ TEST(Counters, AddUpEachMethodsCalls) {
                           testing::Pair(StopReason::kOutOfTries, 1)));
 }
 
-TEST(Counters, TellHedgesFromRetries) {
-  Counters counters;
-  CallSummary call;
-  call.attempts = 4;
-  call.hedges = 2;
-  call.hedge_won = true;
-  counters.OnCallEnd("/a/b", call);
-  const MethodCounts counts = counters.Snapshot().at("/a/b");
-  EXPECT_EQ(counts.retries, 1);
-  EXPECT_EQ(counts.hedges, 2);
-  EXPECT_EQ(counts.hedges_won, 1);
-}
-
-TEST(Counters, BoundTheNumberOfNames) {
-  Counters counters;
-  for (int i = 0; i < 5000; ++i) counters.OnCallEnd(std::to_string(i), {});
-  const auto snapshot = counters.Snapshot();
-  EXPECT_EQ(snapshot.size(), 1001u);
-  EXPECT_EQ(snapshot.at("other").calls, 4000);
-}
-
 }  // namespace
 }  // namespace grpc_retry::test

@@ -64,7 +64,7 @@ TEST(OpenTelemetry, RecordsRetriesHedgesAndDelay) {
   sdk::MeterProvider provider;
   const auto reader = std::make_shared<Reader>();
   provider.AddMetricReader(reader);
-  const auto observer = NewOpenTelemetryObserver(provider, "store");
+  const auto observer = NewOpenTelemetryObserver(provider);
 
   Server flaky({Fail(), Fail(), Answer()});
   const ChannelPtr channel =
@@ -79,12 +79,15 @@ TEST(OpenTelemetry, RecordsRetriesHedgesAndDelay) {
   testkit::AdvanceTime(Hours(1));
   caller.join();
 
-  const std::string labels = " grpc.method=echo.Echo/Unary grpc.target=store";
+  const std::string labels = " grpc.method=echo.Echo/Unary grpc.target=dns:///";
   const auto points = reader->Points();
-  EXPECT_EQ(points.at("grpc.client.call.hedges" + labels), 1);
-  EXPECT_EQ(points.at("grpc.client.call.retries" + labels), 2);
-  EXPECT_GE(points.at("grpc.client.call.retry_delay" + labels), 0.02);
-  EXPECT_EQ(points.at("grpc_retry.hedges_won" + labels), 1);
+  EXPECT_EQ(points.at("grpc.client.call.hedges" + labels + slow.address()), 1);
+  EXPECT_EQ(points.at("grpc.client.call.retries" + labels + flaky.address()),
+            2);
+  EXPECT_GE(
+      points.at("grpc.client.call.retry_delay" + labels + flaky.address()),
+      0.02);
+  EXPECT_EQ(points.at("grpc_retry.hedges_won" + labels + slow.address()), 1);
 }
 
 TEST(OpenTelemetry, RecordsReasonsAndGaugesUnderGrpcsOwnLabels) {
@@ -121,7 +124,7 @@ TEST(OpenTelemetry, GaugesOfAChannelThatIsGoneReturnToRest) {
   const auto reader = std::make_shared<Reader>();
   provider.AddMetricReader(reader);
   const auto observer = NewOpenTelemetryObserver(provider);
-  NewOpenTelemetryObserver(provider, "one that goes at once");
+  NewOpenTelemetryObserver(provider);  // This one goes at once.
   Server server({Answer()});
   ChannelPtr channel = server.Connect(MaxTries(2));
   CallUnary(channel);

@@ -5,6 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "interceptor/src/options/settings.h"
+#include "interceptor/src/options/tallies.h"
 #include "tests/calls/common.h"
 
 namespace grpc_retry::test {
@@ -51,9 +53,11 @@ TEST_F(Prometheus, AcceptsAnyMethodName) {
   const ChannelPtr channel =
       server.Connect(RecommendedOptions().AddObserver(counters_));
   CallUnary(channel);
+  internal::Audience audience;
+  audience.Add(counters_);
   for (const char* name :
        {"/a.B/say \"hi\"", "/a.B/one\ntwo", "/a.B/\\", "/a.B/\xff"}) {
-    counters_->OnCallEnd(name, {});
+    audience.tallies.at(0)->AddPlainSuccess(name);
   }
   const Output output = RunShell(
       absl::StrCat(programs_, "/promtool check metrics 2>&1 <", Publish()));

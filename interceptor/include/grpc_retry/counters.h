@@ -34,6 +34,8 @@ struct MethodCounts {
   int64_t holds = 0;  // As Observer::OnCallHeld.
 };
 
+// Give it to Options::AddObserver itself. Calls count into it directly, so it
+// counts nothing if another observer forwards events to it.
 class Counters final : public Observer {
  public:
   Counters();
@@ -42,9 +44,6 @@ class Counters final : public Observer {
   // By method name. Names after the first 1,000, and those over 512 bytes, are
   // counted together as "other". Thread-safe.
   std::map<std::string, MethodCounts> Snapshot() const;
-
-  // For an observer that wraps this one: counts the call and its attempts.
-  void OnCallEnd(absl::string_view method, const CallSummary& call) override;
 
  private:
   internal::Tallies* InternalTallies() override { return tallies_.get(); }

@@ -10,7 +10,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -106,10 +105,8 @@ struct OpenTelemetryGauges {
 
 class OpenTelemetryObserver final : public Observer {
  public:
-  OpenTelemetryObserver(const OpenTelemetryMeter& meter,
-                        std::optional<std::string> target)
-      : target_(std::move(target)),
-        retries_(meter->CreateUInt64Histogram(
+  explicit OpenTelemetryObserver(const OpenTelemetryMeter& meter)
+      : retries_(meter->CreateUInt64Histogram(
             "grpc.client.call.retries", "Retries in one call", "{retry}")),
         hedges_(meter->CreateUInt64Histogram("grpc.client.call.hedges",
                                              "Hedges in one call", "{hedge}")),
@@ -172,12 +169,11 @@ class OpenTelemetryObserver final : public Observer {
   static Text TextOf(absl::string_view text) {
     return {text.data(), text.size()};
   }
-  Labels LabelsOf(absl::string_view method, absl::string_view target) const {
+  static Labels LabelsOf(absl::string_view method, absl::string_view target) {
     return {{"grpc.method", TextOf(MethodLabel(method))},
-            {"grpc.target", target_ ? TextOf(*target_) : TextOf(target)}};
+            {"grpc.target", TextOf(target)}};
   }
 
-  const std::optional<std::string> target_;
   const Histogram<uint64_t> retries_;
   const Histogram<uint64_t> hedges_;
   const Histogram<double> delay_;
@@ -197,14 +193,7 @@ class OpenTelemetryObserver final : public Observer {
 inline std::shared_ptr<Observer> NewOpenTelemetryObserver(
     opentelemetry::metrics::MeterProvider& provider) {
   return std::make_shared<internal::OpenTelemetryObserver>(
-      provider.GetMeter("grpc-retry"), std::nullopt);
-}
-
-// The same, but the counters and histograms have `target` as grpc.target.
-inline std::shared_ptr<Observer> NewOpenTelemetryObserver(
-    opentelemetry::metrics::MeterProvider& provider, std::string target) {
-  return std::make_shared<internal::OpenTelemetryObserver>(
-      provider.GetMeter("grpc-retry"), std::move(target));
+      provider.GetMeter("grpc-retry"));
 }
 
 }  // namespace grpc_retry

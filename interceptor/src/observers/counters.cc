@@ -1,7 +1,5 @@
 #include "grpc_retry/counters.h"
 
-#include <algorithm>
-
 #include "interceptor/src/options/tallies.h"
 
 namespace grpc_retry {
@@ -11,15 +9,6 @@ Counters::~Counters() = default;
 
 std::map<std::string, MethodCounts> Counters::Snapshot() const {
   return tallies_->Snapshot();
-}
-
-void Counters::OnCallEnd(absl::string_view method, const CallSummary& call) {
-  tallies_->Update(method, [&](MethodCounts& counts) {
-    counts.attempts += call.attempts;
-    counts.retries += std::max(call.attempts - call.hedges - 1, 0);
-    counts.hedges += call.hedges;
-  });
-  tallies_->AddCall(method, call);
 }
 
 }  // namespace grpc_retry
