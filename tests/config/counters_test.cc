@@ -1,3 +1,4 @@
+#include "absl/strings/str_split.h"
 #include "interceptor/src/options/tallies.h"
 #include "tests/config/common.h"
 
@@ -27,6 +28,24 @@ TEST(Counters, BoundTheNumberOfNames) {
   const auto snapshot = tallies.Snapshot();
   EXPECT_EQ(snapshot.size(), 1001u);
   EXPECT_EQ(snapshot.at("other").calls, 4000);
+}
+
+TEST(PrometheusText, HasASeriesForEveryReasonBeforeItOccurs) {
+  const auto counters = std::make_shared<Counters>();
+  Server server({Answer()});
+  CallUnary(server.Connect(Options(MaxTries(2)).AddObserver(counters)));
+  const std::string text = PrometheusText(*counters);
+  for (const absl::string_view reason : absl::StrSplit(
+           "succeeded permanent cancelled committed buffer_full at_most_once "
+           "server_refused server_delay_too_long out_of_tries out_of_time "
+           "deadline out_of_budget no_thread circuit_open too_many_held "
+           "throttled retries_disabled retried_by_grpc not_idempotent no_rule "
+           "no_policy",
+           ' ')) {
+    EXPECT_THAT(
+        text, HasSubstr(absl::StrCat(R"(Unary",stop_reason=")", reason, "\"} ",
+                                     reason == "succeeded" ? 1 : 0, "\n")));
+  }
 }
 
 }  // namespace

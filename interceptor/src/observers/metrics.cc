@@ -15,6 +15,8 @@ namespace {
 
 using internal::Metric;
 
+constexpr StopReason kLastStopReason = StopReason::kNoPolicy;
+
 // A scrape fails whole on a label that is not UTF-8, so other bytes than
 // printable ASCII are spelt out. No two texts give the same label.
 void AppendLabel(std::string* out,
@@ -63,8 +65,13 @@ std::vector<Metric> FamiliesOf(const Counters& counters) {
       labels.insert(labels.begin(), {"grpc.method", name});
       family.values[labels] += static_cast<double>(value);
     };
-    for (const auto& [reason, count] : counts.stop_reasons) {
-      add(calls, count, {{"stop_reason", std::string(StopReasonName(reason))}});
+    // Prometheus's rate() needs a sample from before an increase. A series that
+    // first appeared at 1 would hide the first burst, so each starts at 0.
+    for (int i = 0; i <= static_cast<int>(kLastStopReason); ++i) {
+      const auto reason = static_cast<StopReason>(i);
+      const auto found = counts.stop_reasons.find(reason);
+      add(calls, found != counts.stop_reasons.end() ? found->second : 0,
+          {{"stop_reason", std::string(StopReasonName(reason))}});
     }
     add(attempts, counts.attempts - counts.retries - counts.hedges,
         {{"kind", "first"}});
