@@ -89,11 +89,10 @@ TEST(Keys, ExactSpellingWinsWithAWarning) {
   }
 }
 
-TEST(Keys, WrongValueInAnotherCaseStillLoadsIfTheFirstReleaseLoadedIt) {
-  const Options options =
-      Parsed(WithPolicy(kSchedule + R"("maxAttempts": 3, "Jitter": 5)"));
-  EXPECT_EQ(AttemptsUnder(RuleIn(options)), 3u);
-  EXPECT_THAT(options.warnings(), Contains(HasSubstr("must be an object")));
+TEST(Keys, WrongValueIsAnErrorInAnyLetterCase) {
+  EXPECT_THAT(ErrorOf(R"({"UseIdempotencyLevel": true,
+                  "MethodConfig": [{"Name": [{}], "Timeout": "2"}]})"),
+              HasSubstr("MethodConfig[0].Timeout must be a duration"));
   EXPECT_THAT(
       ErrorOf(WithPolicy(R"("MaxAttempts": 0, "InitialBackoff": "1s")")),
       HasSubstr("must be 1 or more"));

@@ -123,31 +123,15 @@ void ReadFields(const Place& root, Config& config) {
 }
 
 // Empty if `findings` has errors.
-std::optional<Config> Interpret(JsonObject document, Spelling spelling,
-                                Findings& findings, Dialect& dialect) {
+std::optional<Config> Interpret(JsonObject document, Findings& findings,
+                                Dialect& dialect) {
   Config config;
   config.document = std::move(document);
-  dialect = ApplySchema(config.document, spelling, findings);
+  dialect = ApplySchema(config.document, findings);
   if (findings.ok()) ReadFields(Place(findings), config);
   if (!findings.ok()) return std::nullopt;
   Settings::Of(config.options).warnings = findings.warnings();
   return config;
-}
-
-// A file that the first release loaded must still load. That release took keys
-// in another letter case for unknown ones, whatever their values.
-std::optional<Config> ReadWithoutOtherCases(JsonObject document,
-                                            absl::string_view source,
-                                            const Findings& refusal) {
-  Findings findings(source);
-  for (const Findings::Error& error : refusal.errors()) {
-    findings.AddWarning(
-        "only keys in camelCase or snake_case are read, since otherwise " +
-        error.text);
-  }
-  Dialect dialect;
-  return Interpret(std::move(document), Spelling::kCamelOrSnake, findings,
-                   dialect);
 }
 
 // A file that gRPC accepts must load. gRPC does not look at all its fields.
@@ -166,9 +150,8 @@ std::optional<Config> ReadWithoutWrongKeys(JsonObject document,
     if (!warnings) break;
     for (const std::string& warning : *warnings) removals.AddWarning(warning);
     refusal = removals;
-    Dialect dialect;
-    if (auto config =
-            Interpret(document, Spelling::kAnyCase, refusal, dialect)) {
+    Dialect dialect = Dialect::kGrpc;
+    if (auto config = Interpret(document, refusal, dialect)) {
       return config;
     }
   }
@@ -199,12 +182,10 @@ absl::StatusOr<Config> ReadConfig(absl::string_view json,
     findings.AddError(document.status().message());
     return findings.status();
   }
-  Dialect dialect;
+  Dialect dialect = Dialect::kGrpc;
   std::optional<Config> config =
-      Interpret(*std::move(document), Spelling::kAnyCase, findings, dialect);
-  if (!config && dialect.has_other_case) {
-    config = ReadWithoutOtherCases(*ReadJson(json), source, findings);
-  } else if (!config && dialect.is_standard) {
+      Interpret(*std::move(document), findings, dialect);
+  if (!config && dialect == Dialect::kGrpc) {
     config = ReadWithoutWrongKeys(*ReadJson(json), source, findings);
   }
   if (!config) return findings.status();

@@ -112,9 +112,7 @@ void WarnOfUnknownKey(const std::string& key, const Descriptor& type,
 // Walks a document beside the schema.
 class Tidier {
  public:
-  explicit Tidier(Spelling spelling) : spelling_(spelling) {}
-
-  const Dialect& dialect() const { return dialect_; }
+  Dialect dialect() const { return dialect_; }
 
   void TidyObject(JsonObject& object, const Descriptor& type,
                   const Place& place) {
@@ -140,7 +138,7 @@ class Tidier {
     Style style;
   };
 
-  Key Identify(const std::string& text, const Descriptor& type) const {
+  static Key Identify(const std::string& text, const Descriptor& type) {
     if (const auto* field = type.FindFieldByCamelcaseName(text)) {
       return {text, field, Key::Style::kExact};
     }
@@ -149,8 +147,7 @@ class Tidier {
     }
     const std::string folded = Fold(text);
     for (int i = 0; i < type.field_count(); ++i) {
-      if (spelling_ == Spelling::kAnyCase &&
-          Fold(type.field(i)->name()) == folded) {
+      if (Fold(type.field(i)->name()) == folded) {
         return {text, type.field(i), Key::Style::kOther};
       }
     }
@@ -166,9 +163,9 @@ class Tidier {
     if (members.count(name) > 0) {
       return place.Warn("is ignored, since it is also given as " + name);
     }
-    dialect_.has_other_case |= key.style == Key::Style::kOther;
-    dialect_.is_standard &=
-        key.style == Key::Style::kExact && IsStandard(*key.field);
+    if (key.style != Key::Style::kExact || !IsStandard(*key.field)) {
+      dialect_ = Dialect::kOurs;
+    }
     if (!IsLenient(*key.field)) {
       TidyField(value, *key.field, place);
     } else if (!TidyLenientField(value, *key.field, place)) {
@@ -237,15 +234,13 @@ class Tidier {
     }
   }
 
-  const Spelling spelling_;
-  Dialect dialect_;
+  Dialect dialect_ = Dialect::kGrpc;
 };
 
 }  // namespace
 
-Dialect ApplySchema(JsonObject& document, Spelling spelling,
-                    Findings& findings) {
-  Tidier tidier(spelling);
+Dialect ApplySchema(JsonObject& document, Findings& findings) {
+  Tidier tidier;
   tidier.TidyObject(document, *v1::ServiceConfig::descriptor(),
                     Place(findings));
   return tidier.dialect();

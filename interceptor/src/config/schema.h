@@ -6,21 +6,16 @@
 
 namespace grpc_retry::internal {
 
-// Which spellings of a key are read. The first release read two.
-enum class Spelling { kAnyCase, kCamelOrSnake };
-
 // What a config's keys show of who it was written for.
-struct Dialect {
-  bool has_other_case = false;  // Such as "MaxAttempts".
-  // Built-in retry reads every key of it that we do.
-  bool is_standard = true;
+enum class Dialect {
+  kGrpc,  // Built-in retry reads every key of it that we do.
+  kOurs,
 };
 
 // Checks `document` against config.proto, and rewrites it to one spelling:
 // camelCase keys, upper-case codes, durations in seconds, and no nulls. A value
 // of the wrong type is an error, and an unknown key a warning.
-Dialect ApplySchema(JsonObject& document, Spelling spelling,
-                    Findings& findings);
+Dialect ApplySchema(JsonObject& document, Findings& findings);
 
 }  // namespace grpc_retry::internal
 
