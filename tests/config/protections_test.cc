@@ -57,9 +57,9 @@ TEST(ProtectionsInAFile, HaveEveryFieldOfThoseInCode) {
 
 TEST(ProtectionsInAFile, AWrongValueIsIgnoredWithAWarningThatNamesIt) {
   const std::map<std::string, std::string> warnings = {
-      {R"("preset": "fast")",
-       R"(preset is ignored: it must be "recommended", got "fast")"},
-      {R"("preset": true)", "preset must be text"},
+      {R"("preset": "none")",
+       R"(preset is ignored: it must be "recommended", got "none")"},
+      {R"("preset": false)", "preset must be text"},
       {R"("steering": "on")", "steering must be true or false"},
       {R"("circuitBreaker": true)", "circuitBreaker must be an object"},
       {R"("circuitBreaker": {"holdFor": 10})",

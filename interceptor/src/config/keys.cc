@@ -1,5 +1,7 @@
 #include "interceptor/src/config/keys.h"
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "proto/grpc_retry/v1/config.pb.h"
 
 namespace grpc_retry::internal {
@@ -13,6 +15,11 @@ template <typename Message>
 bool IsAmong(const FieldDescriptor& field, int first, int last) {
   return field.containing_type() == Message::descriptor() &&
          field.number() >= first && field.number() <= last;
+}
+
+template <typename Message>
+bool Is(const FieldDescriptor& field, int number) {
+  return IsAmong<Message>(field, number, number);
 }
 
 template <typename Message>
@@ -41,8 +48,16 @@ bool IsStandard(const FieldDescriptor& field) {
 }
 
 bool IsLenient(const FieldDescriptor& field) {
-  return IsAfter<Root>(field, Root::kHealthCheckConfigFieldNumber) ||
-         IsAfter<Entry>(field, Entry::kMaxResponseMessageBytesFieldNumber);
+  return Is<Root>(field, Root::kRetryTransportFailuresFieldNumber) ||
+         Is<Root>(field, Root::kCircuitBreakerFieldNumber) ||
+         Is<Root>(field, Root::kAdaptiveThrottlingFieldNumber) ||
+         Is<Root>(field, Root::kSteeringFieldNumber) ||
+         Is<Entry>(field, Entry::kIdleTimeoutFieldNumber);
+}
+
+std::string Fold(absl::string_view key) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower(key),
+                             {{"_", ""}, {"-", ""}});
 }
 
 }  // namespace grpc_retry::internal

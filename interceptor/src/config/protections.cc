@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "interceptor/src/base/text.h"
 #include "interceptor/src/config/rules.h"
+#include "interceptor/src/config/slips.h"
 #include "interceptor/src/options/settings.h"
 
 namespace grpc_retry::internal {
@@ -72,10 +73,15 @@ AdaptiveThrottling ReadThrottling(const v1::AdaptiveThrottling& fields,
 Options ReadPreset(const v1::ServiceConfig& config, const Place& root) {
   const absl::string_view name = absl::StripAsciiWhitespace(config.preset());
   if (absl::EqualsIgnoreCase(name, "recommended")) return RecommendedOptions();
-  if (!name.empty()) {
-    (root / "preset")
-        .Warn(absl::StrCat(R"(is ignored: it must be "recommended", got )",
-                           Quote(config.preset())));
+  if (name.empty()) return {};
+  const std::string problem =
+      absl::StrCat(R"(must be "recommended", got )", Quote(config.preset()));
+  JsonValue value;
+  value.set_string_value(config.preset());
+  if (MeansNo(value)) {
+    (root / "preset").Warn("is ignored: it " + problem);
+  } else {
+    (root / "preset").Error(problem);
   }
   return {};
 }

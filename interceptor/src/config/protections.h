@@ -1,5 +1,5 @@
-// What a config says of the channel as a whole. The first release loaded any
-// value for these keys, so a wrong one gets a warning and is ignored.
+// What a config says of the channel as a whole. A number that is out of range
+// gets a warning, and is ignored.
 #ifndef GRPC_RETRY_SRC_CONFIG_PROTECTIONS_H_
 #define GRPC_RETRY_SRC_CONFIG_PROTECTIONS_H_
 

@@ -275,6 +275,7 @@ std::optional<int> MostAttempts(const v1::MethodConfig& entry) {
 
 RuleEntry ReadEntry(const v1::MethodConfig& entry, const Place& place) {
   RuleEntry read{nullptr, /*from_config=*/true};
+  read.idempotent = entry.idempotent();
   if (std::optional<Rule> rule = ReadRule(entry, place)) {
     read.rule = std::make_shared<const Rule>(*std::move(rule));
   }

@@ -12,11 +12,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 #include "google/protobuf/duration.pb.h"
 #include "google/protobuf/util/time_util.h"
 #include "interceptor/src/config/keys.h"
+#include "interceptor/src/config/slips.h"
 #include "proto/grpc_retry/v1/config.pb.h"
 
 namespace grpc_retry::internal {
@@ -93,12 +93,6 @@ void TidyDuration(JsonValue& value, const Place& place) {
       absl::ToInt64Nanoseconds(std::max(duration, absl::ZeroDuration())))));
 }
 
-// In lower case, with nothing between the words.
-std::string Fold(absl::string_view key) {
-  return absl::StrReplaceAll(absl::AsciiStrToLower(key),
-                             {{"_", ""}, {"-", ""}});
-}
-
 void WarnOfUnknownKey(const std::string& key, const Descriptor& type,
                       const Place& place) {
   std::vector<std::string> known;
@@ -107,6 +101,14 @@ void WarnOfUnknownKey(const std::string& key, const Descriptor& type,
     known.emplace_back(type.field(i)->json_name());
   }
   (place / key).Warn("is not a known key" + SuggestNearest(key, known, 3));
+}
+
+// Whether the config loads without `value`, if that turns out to be wrong.
+bool MayBeIgnored(const JsonValue& value, const FieldDescriptor& field) {
+  const bool off_by_default = field.name() == "use_idempotency_level" ||
+                              field.name() == "idempotent" ||
+                              field.name() == "preset";
+  return IsLenient(field) || (off_by_default && MeansNo(value));
 }
 
 // Walks a document beside the schema.
@@ -125,14 +127,22 @@ class Tidier {
       return std::tie(a.style, a.text) < std::tie(b.style, b.text);
     });
     for (const Key& key : keys) {
-      key.field != nullptr ? TidyMember(object, key, place / key.text)
-                           : WarnOfUnknownKey(key.text, type, place);
+      if (key.field != nullptr) {
+        TidyMember(object, key, place / key.text);
+      } else if (const auto slip = DescribeSlip(key.text, object, type)) {
+        (place / key.text).Error(*slip);
+        // gRPC would accept the file, but that is no reason to load it.
+        dialect_ = Dialect::kOurs;
+      } else {
+        WarnOfUnknownKey(key.text, type, place);
+      }
     }
   }
 
  private:
   struct Key {
-    enum class Style { kExact, kSnake, kOther };  // The first wins.
+    // Keys are read in this order, and the first spelling of one wins.
+    enum class Style { kExact, kSnake, kOther, kUnknown };
     std::string text;
     const FieldDescriptor* field;  // Null if it is unknown.
     Style style;
@@ -151,7 +161,7 @@ class Tidier {
         return {text, type.field(i), Key::Style::kOther};
       }
     }
-    return {text, nullptr, Key::Style::kOther};
+    return {text, nullptr, Key::Style::kUnknown};
   }
 
   void TidyMember(JsonObject& object, const Key& key, const Place& place) {
@@ -166,7 +176,7 @@ class Tidier {
     if (key.style != Key::Style::kExact || !IsStandard(*key.field)) {
       dialect_ = Dialect::kOurs;
     }
-    if (!IsLenient(*key.field)) {
+    if (!MayBeIgnored(value, *key.field)) {
       TidyField(value, *key.field, place);
     } else if (!TidyLenientField(value, *key.field, place)) {
       return;

@@ -14,7 +14,8 @@ enum class Dialect {
 
 // Checks `document` against config.proto, and rewrites it to one spelling:
 // camelCase keys, upper-case codes, durations in seconds, and no nulls. A value
-// of the wrong type is an error, and an unknown key a warning.
+// of the wrong type is an error, and an unknown key a warning. For the
+// exceptions, see IsLenient and slips.h.
 Dialect ApplySchema(JsonObject& document, Findings& findings);
 
 }  // namespace grpc_retry::internal
