@@ -90,7 +90,8 @@ TEST_F(Command, CheckNamesMethodsThatRepeatWithNoIdempotencyLevel) {
   const std::string rest = R"("preset": "recommended", "methodConfig": [
       {"name": [{"service": "echo.Echo", "method": "Unary"}],
        "hedgingPolicy": {"maxAttempts": 2}},
-      {"name": [{"service": "echo.Echo", "method": "Chat"}], "timeout": "1s"}]})";
+      {"name": [{"service": "echo.Echo", "method": "Chat"}],
+       "retryPolicy": {"maxAttempts": 1}}]})";
   folder_.Write("a", "{" + rest);
   folder_.Write("b", R"({"useIdempotencyLevel": true, )" + rest);
   EXPECT_EQ(Run("check --descriptor-set @set @a @b").text,

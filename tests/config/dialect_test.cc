@@ -108,7 +108,8 @@ TEST(Names, WithAnUnknownKeyMatchNothing) {
 }
 
 TEST(Names, ThatAreWholeKeepMatchingBesideAnUnknownKey) {
-  const Options options = Parsed(R"({"preset": "recommended", "methodConfig": [
+  const Options options = Parsed(R"({"methodConfig": [
+      {"name": [{}], "hedgingPolicy": {"maxAttempts": 2}},
       {"name": [{"service": "a.B", "method": "C", "comment": "never retry"}]}]})");
   EXPECT_EQ(RuleIn(options), nullptr);
 }

@@ -36,8 +36,56 @@ TEST(PresetInAFile, IsChangedOnlyWhereTheFileSays) {
   EXPECT_EQ(
       FieldsOf(options),
       std::tuple(0.95, 10, Seconds(10), Milliseconds(250), Seconds(3), 10'000));
-  EXPECT_EQ(AttemptsUnder(RuleIn(options)), 1);
+  EXPECT_EQ(RuleIn(options)->timeout, Seconds(1));
   EXPECT_EQ(AttemptsUnder(RuleIn(options, "/x.Y/Z")), 5);
+}
+
+TEST(PresetInAFile,
+     GivesItsRuleToAnEntryWithNoPolicyAndWiderEntriesGiveNothing) {
+  const Options options = Parsed(R"({"preset": "recommended", "methodConfig": [
+      {"name": [{}], "timeout": "5s", "idempotent": true},
+      {"name": [{"service": "a.B"}], "timeout": "9s", "idempotent": true,
+       "hedgingPolicy": {"maxAttempts": 2}},
+      {"name": [{"service": "a.B", "method": "C"}], "idempotencyKey": true}]})");
+  EXPECT_THAT(options.warnings(), IsEmpty());
+  const Rule& wide = *RuleIn(options, "/x.Y/Z");
+  EXPECT_EQ(AttemptsUnder(&wide), 5);
+  EXPECT_EQ(wide.timeout, Seconds(5));
+  EXPECT_EQ(wide.max_server_delay, Seconds(30));
+  EXPECT_EQ(RepeatabilityIn(options, "/x.Y/Z"), Repeatability::kRepeatable);
+  const Rule& narrow = *RuleIn(options);
+  EXPECT_EQ(AttemptsUnder(&narrow), 5);
+  EXPECT_TRUE(narrow.idempotency_key && !narrow.hedging);
+  EXPECT_EQ(narrow.timeout, absl::InfiniteDuration());
+  EXPECT_EQ(RepeatabilityIn(options), Repeatability::kUndeclared);
+}
+
+TEST(PresetInAFile, HasItsRetriesTurnedOffByOneAttempt) {
+  for (const char* keys :
+       {R"("retryPolicy": {"maxAttempts": 1})", R"("maxAttempts": 1)"}) {
+    Options options =
+        Parsed(R"({"preset": "recommended", )" + WithEntry(keys).substr(1));
+    EXPECT_EQ(AttemptsUnder(RuleIn(options)), 1) << keys;
+    options.Amend("", "", [](Rule& rule) { rule.policy = MaxTries(2); });
+    EXPECT_TRUE(RuleIn(options)->codes.Contains(grpc::UNAVAILABLE)) << keys;
+  }
+}
+
+TEST(PresetInAFile, TakesOnlyTimeoutsGuardsAndDeclarationsFromTheArguments) {
+  const Options given = Parsed(R"({"methodConfig": [
+      {"name": [{}], "timeout": "2s", "hedgingPolicy": {"maxAttempts": 2}},
+      {"name": [{"service": "a.Reads"}], "idempotent": true},
+      {"name": [{"service": "a.Writes"}],
+       "retryPolicy": {"maxAttempts": 1, "atMostOnce": true}}]})");
+  Options merged;
+  Settings::Of(merged) = *internal::ForChannel(
+      std::make_shared<Settings>(
+          Settings::Of(Parsed(R"({"preset": "recommended"})"))),
+      &Settings::Of(given));
+  EXPECT_EQ(RuleIn(merged)->timeout, Seconds(2));
+  EXPECT_EQ(RepeatabilityIn(merged), Repeatability::kUndeclared);
+  EXPECT_EQ(RepeatabilityIn(merged, "/a.Reads/C"), Repeatability::kRepeatable);
+  EXPECT_EQ(RepeatabilityIn(merged, "/a.Writes/C"), Repeatability::kAtMostOnce);
 }
 
 TEST(ProtectionsInAFile, HaveEveryFieldOfThoseInCode) {

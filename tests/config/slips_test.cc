@@ -103,5 +103,12 @@ TEST(IdempotentInAFile, DeclaresItsEntrysMethodsAndNoOthers) {
   EXPECT_EQ(RepeatabilityIn(options, "/x.Y/Z"), Repeatability::kAtMostOnce);
 }
 
+TEST(IdempotentInAFile, WarnsWhereItCannotDoWhatItSeemsTo) {
+  EXPECT_THAT(Parsed(WithEntry(R"("idempotent": true)")).warnings(),
+              ElementsAre(HasSubstr("retries nothing by itself")));
+  EXPECT_THAT(Parsed(BesideRetries(R"("idempotent": false)")).warnings(),
+              ElementsAre(HasSubstr("policy repeats calls")));
+}
+
 }  // namespace
 }  // namespace grpc_retry::test

@@ -134,5 +134,12 @@ TEST(FormatV1, ChannelsKeysKeepTheirMeaning) {
   EXPECT_EQ(throttling.window, Seconds(8));
 }
 
+TEST(FormatV1, IdempotentKeepsItsMeaning) {
+  const Options options = Stored("idempotent.json");
+  EXPECT_THAT(options.warnings(), IsEmpty());
+  EXPECT_EQ(RepeatabilityIn(options), Repeatability::kRepeatable);
+  EXPECT_EQ(RepeatabilityIn(options, "/x.Y/Z"), Repeatability::kUndeclared);
+}
+
 }  // namespace
 }  // namespace grpc_retry::test

@@ -74,13 +74,14 @@ bool MayHaveMisspeltKey(const JsonValue& name) {
   return known < 2 && static_cast<size_t>(members.size()) > known;
 }
 
-void AddEntry(int index, const Place& place, Config& config) {
+void AddEntry(int index, const std::optional<Rule>& preset, const Place& place,
+              Config& config) {
   const v1::MethodConfig& entry = config.fields.method_config(index);
   if (entry.name().empty()) {
     (place / "name")
         .Warn("is empty, so the entry matches nothing; [{}] is the default");
   }
-  const RuleEntry rule = ReadEntry(entry, place);
+  const RuleEntry rule = ReadEntry(entry, preset, place);
   const auto& written =
       Member(config.EntryJson(index).struct_value(), "name").list_value();
   for (int i = 0; i < entry.name_size(); ++i) {
@@ -101,11 +102,13 @@ void ReadFields(const Place& root, Config& config) {
   }
   config.options = ReadPreset(config.fields, root);
   Settings& settings = Settings::Of(config.options);
-  if (const RuleEntry* const preset = settings.rules.Find("")) {
-    settings.SetRule("", "", {preset->rule, /*from_config=*/true});
+  const std::optional<Rule> preset = config.options.FindRule("", "");
+  if (preset) {
+    settings.SetRule(
+        "", "", {std::make_shared<const Rule>(*preset), /*from_config=*/true});
   }
   for (int i = 0; i < config.fields.method_config_size(); ++i) {
-    AddEntry(i, (root / "methodConfig")[i], config);
+    AddEntry(i, preset, (root / "methodConfig")[i], config);
   }
   if (const std::optional<Budget> budget = ReadBudget(config.fields, root)) {
     settings.budget = budget;

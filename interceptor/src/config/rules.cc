@@ -203,6 +203,11 @@ Rule ReadRetries(const v1::MethodConfig& entry, const Place& place) {
       !fields.has_per_attempt_recv_timeout()) {
     codes.Warn("lists no codes, so nothing is retried");
   }
+  if (fields.retryable_status_codes().empty() && fields.max_attempts() == 1) {
+    // This is how a file turns retries off. With empty codes, a policy that an
+    // amendment sets later would retry nothing.
+    rule = NoPolicy();
+  }
   rule.at_most_once = fields.at_most_once();
   ReadCommon(fields, place, rule);
   return rule;
@@ -231,6 +236,7 @@ Rule ReadHedging(const v1::HedgingPolicy& fields, const Place& place) {
 
 // Empty if the entry has nothing for this library to enforce.
 std::optional<Rule> ReadRule(const v1::MethodConfig& entry,
+                             const std::optional<Rule>& preset,
                              const Place& place) {
   const absl::Duration timeout = ToDuration(entry.timeout());
   if (entry.has_timeout() && timeout == absl::ZeroDuration()) {
@@ -243,12 +249,12 @@ std::optional<Rule> ReadRule(const v1::MethodConfig& entry,
   if (entry.has_retry_policy() && entry.has_hedging_policy()) {
     (place / "hedgingPolicy").Error("must not be given beside retryPolicy");
   }
-  Rule rule(NoPolicy());
+  Rule rule = preset.value_or(NoPolicy());
   if (entry.has_retry_policy()) {
     rule = ReadRetries(entry, place / "retryPolicy");
   } else if (entry.has_hedging_policy()) {
     rule = ReadHedging(entry.hedging_policy(), place / "hedgingPolicy");
-  } else if (timeout + idle == absl::ZeroDuration() &&
+  } else if (!preset && timeout + idle == absl::ZeroDuration() &&
              !entry.idempotency_key()) {
     return std::nullopt;
   }
@@ -256,6 +262,21 @@ std::optional<Rule> ReadRule(const v1::MethodConfig& entry,
   if (idle > absl::ZeroDuration()) rule.idle_timeout = idle;
   rule.idempotency_key = entry.idempotency_key();
   return rule;
+}
+
+void WarnIfIdempotentMisleads(const v1::MethodConfig& entry,
+                              const RuleEntry& read, const Place& place) {
+  if (!entry.has_idempotent()) return;
+  const bool retries = read.rule != nullptr && HasPolicy(*read.rule);
+  if (entry.idempotent() && !retries) {
+    place.Warn(
+        "retries nothing by itself, and the entry has no policy from the file "
+        "or from a preset");
+  } else if (!entry.idempotent() && retries && !read.rule->at_most_once &&
+             !RuleOrigin::IsPreset(*read.rule)) {
+    place.Warn(
+        R"(is false, but the entry's policy repeats calls unless "atMostOnce" or "useIdempotencyLevel" is set)");
+  }
 }
 
 }  // namespace
@@ -273,10 +294,11 @@ std::optional<int> MostAttempts(const v1::MethodConfig& entry) {
   return kDefaultAttempts;
 }
 
-RuleEntry ReadEntry(const v1::MethodConfig& entry, const Place& place) {
+RuleEntry ReadEntry(const v1::MethodConfig& entry,
+                    const std::optional<Rule>& preset, const Place& place) {
   RuleEntry read{nullptr, /*from_config=*/true};
   read.idempotent = entry.idempotent();
-  if (std::optional<Rule> rule = ReadRule(entry, place)) {
+  if (std::optional<Rule> rule = ReadRule(entry, preset, place)) {
     read.rule = std::make_shared<const Rule>(*std::move(rule));
   }
   if (entry.retry_policy().has_adaptive_backoff() ||
@@ -286,6 +308,7 @@ RuleEntry ReadEntry(const v1::MethodConfig& entry, const Place& place) {
       return ReadRetries(entry, Place(already_reported)).policy;
     });
   }
+  WarnIfIdempotentMisleads(entry, read, place / "idempotent");
   return read;
 }
 

@@ -14,7 +14,9 @@ namespace grpc_retry::internal {
 
 absl::Duration ToDuration(const google::protobuf::Duration& duration);
 
-RuleEntry ReadEntry(const v1::MethodConfig& entry, const Place& place);
+// `preset` is the rule that the config's preset has, if it names one.
+RuleEntry ReadEntry(const v1::MethodConfig& entry,
+                    const std::optional<Rule>& preset, const Place& place);
 
 // Empty if only time limits an entry's retry policy.
 std::optional<int> MostAttempts(const v1::MethodConfig& entry);

@@ -111,6 +111,16 @@ bool MayBeIgnored(const JsonValue& value, const FieldDescriptor& field) {
   return IsLenient(field) || (off_by_default && MeansNo(value));
 }
 
+// Whether `key` is "maxAttempts": 1, in an entry that has no policy to hold it.
+// If we ignored it, the entry would get the preset's retries.
+bool TurnsRetriesOff(const std::string& key, const JsonObject& object,
+                     const Descriptor& type) {
+  return &type == v1::MethodConfig::descriptor() &&
+         Fold(key) == "maxattempts" && NumberIn(Member(object, key)) == 1 &&
+         object.fields().count("retryPolicy") == 0 &&
+         object.fields().count("hedgingPolicy") == 0;
+}
+
 // Walks a document beside the schema.
 class Tidier {
  public:
@@ -129,6 +139,15 @@ class Tidier {
     for (const Key& key : keys) {
       if (key.field != nullptr) {
         TidyMember(object, key, place / key.text);
+      } else if (TurnsRetriesOff(key.text, object, type)) {
+        (place / key.text)
+            .Warn("belongs in retryPolicy, and is read as if it were there");
+        auto& members = *object.mutable_fields();
+        members.erase(key.text);
+        (*members["retryPolicy"]
+              .mutable_struct_value()
+              ->mutable_fields())["maxAttempts"]
+            .set_number_value(1);
       } else if (const auto slip = DescribeSlip(key.text, object, type)) {
         (place / key.text).Error(*slip);
         // gRPC would accept the file, but that is no reason to load it.
