@@ -88,6 +88,14 @@ TEST(PresetInAFile, TakesOnlyTimeoutsGuardsAndDeclarationsFromTheArguments) {
   EXPECT_EQ(RepeatabilityIn(merged, "/a.Writes/C"), Repeatability::kAtMostOnce);
 }
 
+TEST(ProtectionsInAFile, AreTurnedOffByFalse) {
+  const Options options = Parsed(R"({"preset": "recommended", "steering": false,
+      "circuitBreaker": false, "adaptive_throttling": false})");
+  EXPECT_FALSE(Settings::Of(options).protections.any());
+  EXPECT_EQ(Settings::Of(options).grpc_config, "{}");
+  EXPECT_THAT(options.warnings(), IsEmpty());
+}
+
 TEST(ProtectionsInAFile, HaveEveryFieldOfThoseInCode) {
   const Options options = Parsed(R"({"steering": true,
       "circuitBreaker": {"failureRatio": 0.25, "minimumAttempts": 3, "window": "4s",

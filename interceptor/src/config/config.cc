@@ -113,7 +113,7 @@ void ReadFields(const Place& root, Config& config) {
   if (const std::optional<Budget> budget = ReadBudget(config.fields, root)) {
     settings.budget = budget;
   }
-  ReadProtections(config.fields, root, config.options);
+  ReadProtections(config.fields, config.document, root, config.options);
   const v1::ReplayLimits& limits = config.fields.replay_limits();
   if (limits.has_per_call_bytes()) {
     settings.replay_bytes_per_call = limits.per_call_bytes();

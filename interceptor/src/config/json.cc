@@ -211,7 +211,12 @@ void DropUnknownKeys(JsonValue& value,
     if (field != nullptr && field->message_type() != nullptr) {
       DropUnknownKeys(member->second, *field->message_type());
     }
-    member = field == nullptr ? members.erase(member) : std::next(member);
+    // The schema lets false stand for some objects, which Protobuf would
+    // refuse.
+    const bool unreadable =
+        field == nullptr ||
+        (field->message_type() != nullptr && member->second.has_bool_value());
+    member = unreadable ? members.erase(member) : std::next(member);
   }
 }
 

@@ -86,19 +86,24 @@ Options ReadPreset(const v1::ServiceConfig& config, const Place& root) {
   return {};
 }
 
-void ReadProtections(const v1::ServiceConfig& config, const Place& root,
+void ReadProtections(const v1::ServiceConfig& config,
+                     const JsonObject& document, const Place& root,
                      Options& options) {
   if (config.has_retry_transport_failures()) {
     options.SetRetryTransportFailures(config.retry_transport_failures());
   }
   Settings::Of(options).use_idempotency_level = config.use_idempotency_level();
   if (config.has_steering()) options.SetSteering(config.steering());
-  if (config.has_circuit_breaker()) {
+  if (Member(document, "circuitBreaker").has_bool_value()) {
+    options.SetCircuitBreaker(std::nullopt);
+  } else if (config.has_circuit_breaker()) {
     options.SetCircuitBreaker(ReadBreaker(
         config.circuit_breaker(), root / "circuitBreaker",
         Settings::Of(options).protections.breaker.value_or(CircuitBreaker())));
   }
-  if (config.has_adaptive_throttling()) {
+  if (Member(document, "adaptiveThrottling").has_bool_value()) {
+    options.SetAdaptiveThrottling(std::nullopt);
+  } else if (config.has_adaptive_throttling()) {
     options.SetAdaptiveThrottling(ReadThrottling(config.adaptive_throttling(),
                                                  root / "adaptiveThrottling"));
   }

@@ -5,6 +5,7 @@
 
 #include "grpc_retry/options.h"
 #include "interceptor/src/config/findings.h"
+#include "interceptor/src/config/json.h"
 #include "proto/grpc_retry/v1/config.pb.h"
 
 namespace grpc_retry::internal {
@@ -12,7 +13,9 @@ namespace grpc_retry::internal {
 // The options that the rest of the config changes.
 Options ReadPreset(const v1::ServiceConfig& config, const Place& root);
 
-void ReadProtections(const v1::ServiceConfig& config, const Place& root,
+// `document` is `config` as JSON, where false can stand for an object.
+void ReadProtections(const v1::ServiceConfig& config,
+                     const JsonObject& document, const Place& root,
                      Options& options);
 
 }  // namespace grpc_retry::internal

@@ -121,6 +121,13 @@ bool TurnsRetriesOff(const std::string& key, const JsonObject& object,
          object.fields().count("hedgingPolicy") == 0;
 }
 
+// A preset may have turned a protection on, and false turns it off again.
+bool IsTurnedOff(const JsonValue& value, const FieldDescriptor& field) {
+  return value.has_bool_value() && !value.bool_value() &&
+         (field.message_type() == v1::CircuitBreaker::descriptor() ||
+          field.message_type() == v1::AdaptiveThrottling::descriptor());
+}
+
 // Walks a document beside the schema.
 class Tidier {
  public:
@@ -194,6 +201,10 @@ class Tidier {
     }
     if (key.style != Key::Style::kExact || !IsStandard(*key.field)) {
       dialect_ = Dialect::kOurs;
+    }
+    if (IsTurnedOff(value, *key.field)) {
+      members[name] = std::move(value);
+      return;
     }
     if (!MayBeIgnored(value, *key.field)) {
       TidyField(value, *key.field, place);
