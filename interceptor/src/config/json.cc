@@ -1,6 +1,7 @@
 #include "interceptor/src/config/json.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <optional>
 #include <utility>
@@ -21,6 +22,19 @@ namespace {
 
 constexpr size_t kDeepestConfig = 32;
 constexpr int kMostEmptyItems = 1000;
+
+// What the author of a bare word, which JSON does not have, should write.
+absl::string_view HintFor(absl::string_view word) {
+  double number = 0;
+  if (absl::SimpleAtod(word, &number) && !std::isfinite(number)) {
+    return "a number must be finite";
+  }
+  for (const absl::string_view each : {"true", "false", "null", "none"}) {
+    if (absl::EqualsIgnoreCase(word, each))
+      return "write true, false or null, in lower case";
+  }
+  return "text needs straight double quotes";
+}
 
 // Looks for the mistakes that people make, before Protobuf parses the text. Its
 // errors do not name them, and its versions differ in which ones they let pass.
@@ -97,9 +111,8 @@ class Proofreader {
     if (word && token_ != "true" && token_ != "false" && token_ != "null" &&
         !(absl::ascii_isdigit(token_.back()) &&
           absl::SimpleAtod(token_, &number))) {
-      return absl::StrCat(
-          "found ", Quote(token_),
-          ", which is not JSON; text needs straight double quotes");
+      return absl::StrCat("found ", Quote(token_), ", which is not JSON; ",
+                          HintFor(token_));
     }
     if (previous_.empty() && token_ != "{") {
       return "a config is a JSON object, which starts with {";
@@ -138,6 +151,13 @@ class Proofreader {
 // What `text` is, if it is another kind of file that holds service configs.
 std::optional<std::string> NameOtherKind(absl::string_view text) {
   text = absl::StripLeadingAsciiWhitespace(text);
+  // No line of JSON can start with a fence, since a string cannot span lines.
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    const absl::string_view start = absl::StripLeadingAsciiWhitespace(line);
+    if (absl::StartsWith(start, "```") || absl::StartsWith(start, "~~~")) {
+      return "this has a Markdown code fence; save only the JSON inside it";
+    }
+  }
   if (absl::StrContains(text.substr(0, text.find('{')), "grpc_config=")) {
     return R"(this is a DNS record; save only the object under its "serviceConfig")";
   }
