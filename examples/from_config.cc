@@ -14,9 +14,6 @@ int main(int argc, char** argv) {
     std::cerr << options.status().message() << "\n";
     return 1;
   }
-  for (const std::string& warning : options->warnings()) {
-    std::cerr << warning << "\n";
-  }
   const auto counters = std::make_shared<grpc_retry::Counters>();
   options->AddObserver(counters).AddObserver(grpc_retry::NewLoggingObserver());
 

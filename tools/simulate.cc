@@ -103,7 +103,6 @@ absl::StatusOr<Figures> SimulateFile(const Scenario& scenario,
                                      const std::string& method) {
   absl::StatusOr<Options> options = LoadConfig(file);
   if (!options.ok()) return options.status();
-  PrintWarnings(options->warnings());
   if (Settings::Of(*options).FindRule(method) == nullptr) {
     PrintWarnings(
         {absl::StrCat(Escape(file), ": no rule for ", Escape(method))});

@@ -193,6 +193,13 @@ TEST_F(Simulating, ComparesTwoFilesInTheTerminalAndInAPicture) {
               AllOf(HasSubstr("<polyline"), HasSubstr("a&lt;b</text>")));
 }
 
+TEST_F(Simulating, PrintsAFilesWarningOnce) {
+  folder_.Write("odd", R"({"x": 1})");
+  const std::string text = Run("simulate --calls 1 @odd /a.B/C").text;
+  EXPECT_THAT(text, HasSubstr("not a known key"));
+  EXPECT_EQ(text.find("not a known key"), text.rfind("not a known key"));
+}
+
 TEST_F(Simulating, NamesWhatIsWrong) {
   for (const auto& [flags, cause] : std::map<std::string, std::string>{
            {"--scenario flakey", "use one of flaky, restart"},

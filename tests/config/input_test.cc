@@ -124,5 +124,15 @@ TEST(Files, ErrorsAndWarningsNameTheFile) {
   EXPECT_THAT(LoadConfig("/dev/zero").status().ToString(), HasSubstr("4 MiB"));
 }
 
+TEST(Files, HaveTheirWarningsPrintedByLoadConfigAndReload) {
+  const TemporaryFolder folder;
+  const std::string odd = folder.Write("odd.json", R"({"x": 1})");
+  testing::internal::CaptureStderr();
+  EXPECT_TRUE(LiveOptions(LoadConfig(odd).value()).Reload(odd).ok());
+  const std::string line =
+      "grpc-retry: warning: " + odd + ": x is not a known key\n";
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), line + line);
+}
+
 }  // namespace
 }  // namespace grpc_retry::test

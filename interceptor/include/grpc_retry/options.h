@@ -129,7 +129,8 @@ Options RecommendedOptions();
 // error names the field's path and its value. See also Options::warnings().
 absl::StatusOr<Options> ParseConfig(absl::string_view json);
 
-// The same for a file. Errors and warnings begin with `path`.
+// The same for a file. Errors and warnings begin with `path`, and the warnings
+// are printed to standard error too.
 absl::StatusOr<Options> LoadConfig(const std::string& path);
 
 }  // namespace grpc_retry

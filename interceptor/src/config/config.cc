@@ -230,7 +230,13 @@ absl::StatusOr<Options> ParseConfig(absl::string_view json) {
 }
 
 absl::StatusOr<Options> LoadConfig(const std::string& path) {
-  return internal::OptionsOf(internal::ReadConfigFile(path));
+  absl::StatusOr<Options> options =
+      internal::OptionsOf(internal::ReadConfigFile(path));
+  if (!options.ok()) return options;
+  for (const std::string& warning : options->warnings()) {
+    internal::LogLine(absl::StrCat(internal::kWarningMark, warning));
+  }
+  return options;
 }
 
 absl::Status LiveOptions::Reload(const std::string& path) {
