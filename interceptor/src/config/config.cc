@@ -31,6 +31,7 @@ std::string ReadNamePart(const std::string& text, const Place& place) {
     place.Warn(absl::StrCat("has spaces around it, which were trimmed: ",
                             Quote(text)));
   }
+  trimmed = std::string(WithoutSlash(trimmed));
   if (std::any_of(trimmed.begin(), trimmed.end(), [](char c) {
         return !absl::ascii_isalnum(c) && !absl::StrContains("._-", c);
       })) {

@@ -22,8 +22,8 @@ void Edit(const std::function<void(Rule&)>& edit, RuleEntry& entry) {
 
 Amendment::Amendment(absl::string_view service, absl::string_view method,
                      std::function<void(Rule&)> edit)
-    : service(service),
-      method(method),
+    : service(WithoutSlash(service)),
+      method(WithoutSlash(method)),
       edit(
           std::make_shared<const std::function<void(Rule&)>>(std::move(edit))) {
 }

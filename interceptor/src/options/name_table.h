@@ -12,13 +12,23 @@
 
 namespace grpc_retry::internal {
 
-// Values for a method, a service or the whole channel.
+// People copy names from a call's path, as in "/pkg.Store/Get", and often take
+// the slash before one along.
+inline absl::string_view WithoutSlash(absl::string_view name) {
+  // A lone slash stays, or it would turn into the name of every method.
+  return name == "/" ? name : absl::StripPrefix(name, "/");
+}
+
+// Values for a method, a service or the whole channel. A name may have a slash
+// before it.
 template <typename T>
 class NameTable {
  public:
   // An empty `method` names the service, and an empty `service` the channel.
   // Returns the value that the name already had, or a new default one.
   T& At(absl::string_view service, absl::string_view method) {
+    service = WithoutSlash(service);
+    method = WithoutSlash(method);
     if (service.empty() && method.empty()) {
       return channel_ ? *channel_ : channel_.emplace();
     }
@@ -40,7 +50,8 @@ class NameTable {
   }
 
   const T* Find(absl::string_view service, absl::string_view method) const {
-    return Find(absl::StrCat("/", service, "/", method));
+    return Find(
+        absl::StrCat("/", WithoutSlash(service), "/", WithoutSlash(method)));
   }
 
   // Calls `visit(service, method, value)` for each name, in no order.
