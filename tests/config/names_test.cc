@@ -28,5 +28,66 @@ TEST(LeadingSlash, AloneDeclaresNothing) {
             Repeatability::kUndeclared);
 }
 
+// What is printed while two channels each call echo.Echo/Unary twice.
+std::string PrintedUnder(const Options& options) {
+  Server server({Answer()});
+  testing::internal::CaptureStderr();
+  for (int i = 0; i < 2; ++i) {
+    const ChannelPtr channel = server.Connect(options);
+    CallUnary(channel);
+    CallUnary(channel);
+  }
+  return testing::internal::GetCapturedStderr();
+}
+
+using Names = std::vector<std::pair<std::string, std::string>>;
+
+TEST(NearMiss, OfAMethodThatIsCalledIsReportedOnce) {
+  for (const auto& [service, method] : Names{{"Echo", "Unary"},
+                                             {"Echo", ""},
+                                             {"echo.Echo", "unary"},
+                                             {"echo::Echo", "Unary"},
+                                             {"echo.Echo.Unary", ""},
+                                             {"/echo.Echo/Unary", ""},
+                                             {"echo.Echo/", ""},
+                                             {"echo.Echo", "*"},
+                                             {"", "Unary"},
+                                             {"echo.Echo", "Unray"}}) {
+    const std::string text =
+        PrintedUnder(Options().SetMethodRule(service, method, Never()));
+    EXPECT_THAT(text,
+                HasSubstr(R"(does not match the call to "/echo.Echo/Unary")"))
+        << service << " " << method;
+    EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), 1) << text;
+  }
+  EXPECT_THAT(PrintedUnder(Options().SetIdempotent("ECHO")),
+              HasSubstr(R"(the options name "ECHO")"));
+}
+
+TEST(NearMiss, IsNoNameThatMatchesOrThatMeansAnotherMethod) {
+  Options options(MaxTries(2));
+  for (const auto& [service, method] : Names{{"echo.Echo", "Unary"},
+                                             {"echo.Echo", ""},
+                                             {"echo.Echo", "Upload"},
+                                             {"other.Echo", "Unary"},
+                                             {"cho", ""}}) {
+    options.SetMethodRule(service, method, Never());
+  }
+  EXPECT_EQ(PrintedUnder(options), "");
+}
+
+TEST(NearMiss, ThatALaterChangeBringsIsReportedToo) {
+  Server server({Answer()});
+  LiveOptions live(Options().SetServiceRule("a.B", Never()));
+  const ChannelPtr channel =
+      CreateChannel(server.address(), grpc::InsecureChannelCredentials(), live);
+  CallUnary(channel);
+  live.Amend("echo.echo", "", [](Rule& rule) { rule.at_most_once = true; });
+  testing::internal::CaptureStderr();
+  CallUnary(channel);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              HasSubstr(R"("echo.echo")"));
+}
+
 }  // namespace
 }  // namespace grpc_retry::test

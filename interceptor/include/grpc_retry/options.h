@@ -41,7 +41,8 @@ class Options {
 
   // Each replaces any earlier rule for the same name. `service` includes the
   // package, as a generated `Store::service_full_name()` does. Here and below,
-  // a name may have a slash before it.
+  // a name that nearly matches a method that is called gets one line on
+  // standard error, and a name may have a slash before it.
   Options& SetChannelRule(Rule rule);
   Options& SetServiceRule(absl::string_view service, Rule rule);
   Options& SetMethodRule(absl::string_view service, absl::string_view method,

@@ -9,6 +9,7 @@
 #include "interceptor/src/bridge/retry_interceptor.h"
 #include "interceptor/src/config/built_in_retry.h"
 #include "interceptor/src/options/channel_list.h"
+#include "interceptor/src/options/near_misses.h"
 #include "interceptor/src/options/publisher.h"
 #include "interceptor/src/transport/addresses.h"
 
@@ -48,6 +49,7 @@ class RetryingChannel {
     if (!has_met_.load(std::memory_order_acquire)) Meet(ChannelOf(info));
     const absl::string_view method = info.method();
     std::shared_ptr<const ChannelRules> channel = source_->Current();
+    near_misses_.Report(*channel->settings, method);
     std::shared_ptr<ScopeState> scope = TakeScope(*info.client_context());
     if (scope != nullptr && !scope->Claim()) scope.reset();
     const Rule* rule = scope != nullptr && scope->rule()
@@ -74,6 +76,7 @@ class RetryingChannel {
   std::atomic<bool> has_met_{false};  // Cheaper to ask than `meeting_`.
   ChannelLink link_;
   std::once_flag meeting_;
+  NearMisses near_misses_;
 };
 
 ChannelSetup SetupOfForeign(grpc::Channel& channel) {

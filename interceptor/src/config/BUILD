@@ -14,6 +14,7 @@ cc_library(
         "//interceptor/src/options",
         "//interceptor/src/policy",
         "//proto/grpc_retry/v1:config_cc_proto",
+        "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:flat_hash_set",
         "@com_google_absl//absl/types:span",
         "@com_google_protobuf//:protobuf",

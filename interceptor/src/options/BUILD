@@ -20,6 +20,8 @@ cc_library(
         "//interceptor/src/base",
         "//interceptor/src/engine",
         "//interceptor/src/policy",
+        "@com_google_absl//absl/algorithm:container",
+        "@com_google_absl//absl/base",
         "@com_google_absl//absl/container:flat_hash_map",
         "@com_google_protobuf//:protobuf",
     ],

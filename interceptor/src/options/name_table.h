@@ -54,6 +54,9 @@ class NameTable {
         absl::StrCat("/", WithoutSlash(service), "/", WithoutSlash(method)));
   }
 
+  // Whether it has a value for any service or method.
+  bool has_names() const { return !values_.empty(); }
+
   // Calls `visit(service, method, value)` for each name, in no order.
   template <typename Visit>
   void ForEach(Visit visit) const {
