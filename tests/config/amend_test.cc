@@ -141,11 +141,52 @@ TEST(Amend, LosesNothingToAnotherThread) {
 TEST(Reload, WarnsOfEachRuleFromCodeThatItDrops) {
   const TemporaryFolder folder;
   LiveOptions live(Parsed(R"({"preset": "recommended"})")
-                       .SetMethodRule("a.B", "Write", Never()));
+                       .SetMethodRule("a.B", "Write", MaxTries(2)));
   ASSERT_TRUE(live.Reload(folder.Write("a.json", kFourTries)).ok());
   const Options options = live.Get();
   EXPECT_THAT(options.warnings(),
               ElementsAre(HasSubstr(R"(code had set for "a.B/Write")")));
+}
+
+TEST(Reload, KeepsEachGuardFromCodeHoweverOftenItRuns) {
+  const TemporaryFolder folder;
+  Rule write(MaxTries(7));
+  write.at_most_once = true;
+  LiveOptions live(Parsed("{}")
+                       .SetMethodRule("a.B", "Never", Never())
+                       .SetMethodRule("a.B", "Write", write));
+  for (int i = 0; i < 2; ++i) {
+    ASSERT_TRUE(live.Reload(folder.Write("a.json", kFourTries)).ok());
+    const Options options = live.Get();
+    EXPECT_THAT(options.warnings(), IsEmpty());
+    EXPECT_EQ(AttemptsUnder(RuleIn(options, "/a.B/Never")), 1u);
+    EXPECT_EQ(AttemptsUnder(RuleIn(options, "/a.B/Write")), 7u);
+    EXPECT_TRUE(RuleIn(options, "/a.B/Write")->at_most_once);
+    EXPECT_EQ(AttemptsUnder(RuleIn(options)), 4u);
+  }
+}
+
+TEST(Reload, PutsAGuardOnEachNewEntryThatWouldHideIt) {
+  const TemporaryFolder folder;
+  const auto naming = [](const std::string& names) {
+    return R"({"methodConfig": [{"timeout": "3s", "hedgingPolicy": {"maxAttempts": 4}, "name": [)" +
+           names + "]}]}";
+  };
+  const std::string get = R"({"service": "a.B", "method": "Get"})";
+  LiveOptions live(Parsed(naming(get)).SetServiceRule("a.B", Never()));
+  const std::string path = folder.Write(
+      "a.json", naming(get + R"(, {"service": "a.B", "method": "C"})"));
+  for (int i = 0; i < 2; ++i) {
+    ASSERT_TRUE(live.Reload(path).ok());
+    const Options options = live.Get();
+    EXPECT_EQ(AttemptsUnder(RuleIn(options)), 1u);
+    EXPECT_FALSE(RuleIn(options)->hedging);
+    EXPECT_EQ(RuleIn(options)->timeout, Seconds(3));
+    EXPECT_THAT(options.warnings(),
+                ElementsAre(HasSubstr(R"("a.B/C" is not used)")));
+    // The guard never covered this one.
+    EXPECT_EQ(AttemptsUnder(RuleIn(options, "/a.B/Get")), 4u);
+  }
 }
 
 TEST(IdempotencyLevel, DecidesWhichMethodsAreSentAgain) {

@@ -38,9 +38,11 @@ class LiveOptions {
   void Replace(const Options& options);
 
   // Replaces the options with LoadConfig(path), but keeps the observers, all
-  // amendments, SetIdempotent and SetUseIdempotencyLevel(true). Rules and
-  // budgets set in code are replaced too, and each such rule gives a warning,
-  // on standard error and in Get().warnings(). A bad file changes nothing.
+  // amendments, SetIdempotent and SetUseIdempotencyLevel(true). A method that
+  // code gave Never() or `at_most_once` keeps that, whatever the file says.
+  // Other rules and budgets set in code are replaced, and each such rule gives
+  // a warning, on standard error and in Get().warnings(). A bad file changes
+  // nothing.
   absl::Status Reload(const std::string& path);
 
   // As Options::Amend, now and after every Reload and Replace. Amendments are

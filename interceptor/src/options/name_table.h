@@ -27,12 +27,10 @@ class NameTable {
   // An empty `method` names the service, and an empty `service` the channel.
   // Returns the value that the name already had, or a new default one.
   T& At(absl::string_view service, absl::string_view method) {
-    service = WithoutSlash(service);
-    method = WithoutSlash(method);
     if (service.empty() && method.empty()) {
       return channel_ ? *channel_ : channel_.emplace();
     }
-    return values_[absl::StrCat(service, "/", method)];
+    return values_[KeyOf(service, method)];
   }
 
   // The most specific value for "/service/method", or null. It allocates
@@ -50,10 +48,15 @@ class NameTable {
   }
 
   const T* Find(absl::string_view service, absl::string_view method) const {
-    return Find(
-        absl::StrCat("/", WithoutSlash(service), "/", WithoutSlash(method)));
+    return Find("/" + KeyOf(service, method));
   }
 
+  // Whether that very name has a value.
+  bool Has(absl::string_view service, absl::string_view method) const {
+    return service.empty() && method.empty()
+               ? channel_.has_value()
+               : values_.contains(KeyOf(service, method));
+  }
   // Whether it has a value for any service or method.
   bool has_names() const { return !values_.empty(); }
 
@@ -69,6 +72,11 @@ class NameTable {
   }
 
  private:
+  static std::string KeyOf(absl::string_view service,
+                           absl::string_view method) {
+    return absl::StrCat(WithoutSlash(service), "/", WithoutSlash(method));
+  }
+
   absl::flat_hash_map<std::string, T> values_;
   std::optional<T> channel_;
 };

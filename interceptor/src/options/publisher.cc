@@ -4,30 +4,13 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "interceptor/src/base/sweep.h"
 #include "interceptor/src/base/text.h"
+#include "interceptor/src/options/guards.h"
 
 namespace grpc_retry {
 namespace internal {
-namespace {
-
-std::vector<std::string> WarningsOfLoss(const NameTable<RuleEntry>& rules) {
-  std::vector<std::string> warnings;
-  rules.ForEach([&](auto service, auto method, const RuleEntry& entry) {
-    if (entry.from_config) return;
-    warnings.push_back(absl::StrCat(
-        "the reload dropped the rule that code had set for ",
-        service.empty() ? "the channel"
-                        : Quote(absl::StrCat(service, "/", method)),
-        "; LiveOptions::Amend would keep it"));
-  });
-  std::sort(warnings.begin(), warnings.end());
-  return warnings;
-}
-
-}  // namespace
 
 Publisher::Publisher() : version_(std::make_shared<Version>()) {}
 
@@ -49,8 +32,9 @@ void Publisher::Publish(const Settings& settings) {
 void Publisher::Reload(const Settings& settings) {
   std::vector<std::string> losses;
   Update([&](Version& version) {
-    losses = WarningsOfLoss(version.settings.given_rules);
     Settings next = settings;
+    losses = KeepGuards(version.settings.given_rules, next.given_rules);
+    next.rules = next.given_rules;
     next.audience = version.settings.audience;
     next.idempotent = version.settings.idempotent;
     if (version.settings.idempotency_level_from_code) {

@@ -19,6 +19,9 @@ struct RuleEntry {
   bool idempotent = false;
   // For a config's policy that has state: makes one channel's own.
   std::shared_ptr<const std::function<Policy()>> new_policy = nullptr;
+  // If a reload has put a guard from code on this config entry: the guard's own
+  // rule, which the next reload needs too.
+  std::shared_ptr<const Rule> guard = nullptr;
 };
 
 }  // namespace grpc_retry::internal
