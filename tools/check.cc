@@ -1,55 +1,18 @@
 #include <cstdint>
 #include <iostream>
-#include <map>
-#include <set>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "google/protobuf/descriptor.pb.h"
 #include "interceptor/src/base/text.h"
 #include "interceptor/src/config/config.h"
 #include "interceptor/src/config/findings.h"
-#include "interceptor/src/options/settings.h"
+#include "interceptor/src/options/repeatability.h"
 #include "tools/commands.h"
+#include "tools/descriptor_set.h"
 
 namespace grpc_retry::internal {
 namespace {
-
-struct Methods {
-  std::vector<std::string> names;
-  std::set<std::string> idempotent;  // By their own declaration.
-};
-using Services = std::map<std::string, Methods>;
-
-absl::StatusOr<Services> ReadServices(const std::string& path) {
-  constexpr size_t kLargest = size_t{256} << 20;
-  const absl::StatusOr<std::string> bytes = ReadFile(path, kLargest + 1);
-  if (!bytes.ok()) return bytes.status();
-  google::protobuf::FileDescriptorSet set;
-  if (bytes->size() > kLargest || !set.ParseFromString(*bytes) ||
-      set.file().empty()) {
-    return absl::InvalidArgumentError(
-        Escape(path) +
-        ": is not a descriptor set of at most 256 MiB; make one with protoc "
-        "--descriptor_set_out");
-  }
-  Services services;
-  for (const auto& file : set.file()) {
-    for (const auto& service : file.service()) {
-      auto& methods = services[absl::StrCat(
-          file.package(), file.package().empty() ? "" : ".", service.name())];
-      for (const auto& method : service.method()) {
-        methods.names.emplace_back(method.name());
-        if (method.options().idempotency_level() !=
-            google::protobuf::MethodOptions::IDEMPOTENCY_UNKNOWN) {
-          methods.idempotent.emplace(method.name());
-        }
-      }
-    }
-  }
-  return services;
-}
 
 std::string SuggestService(const std::string& name, const Services& services) {
   std::vector<std::string> all;
@@ -83,7 +46,7 @@ void FindUnknownNames(const Config& config, const Services& services,
 
 // How the rule may send a call twice, if it may.
 std::optional<absl::string_view> HowItRepeats(const Rule& rule) {
-  if (rule.at_most_once || !AllowsRetry(rule.policy)) return std::nullopt;
+  if (!AllowsRetry(rule.policy)) return std::nullopt;
   if (rule.hedging) return "hedged";
   bool retries = rule.attempt_timeout != absl::InfiniteDuration();
   for (int code = v1::Code_MIN + 1; code <= v1::Code_MAX; ++code) {
@@ -92,20 +55,32 @@ std::optional<absl::string_view> HowItRepeats(const Rule& rule) {
   return retries ? std::optional<absl::string_view>("retried") : std::nullopt;
 }
 
-void ListMethodsOfNote(const std::string& file, const Config& config,
+// What a reviewer of the config should know about a method, if anything.
+std::optional<std::string> NoteOn(const std::string& path,
+                                  const Settings& settings) {
+  const Rule* const rule = settings.FindRule(path);
+  if (rule == nullptr) return "no rule for " + Escape(path);
+  const Repeatability repeatability = RepeatabilityOf(settings, path, {*rule});
+  if (repeatability == Repeatability::kUndeclared) {
+    return Escape(path) +
+           " is undeclared, so a call that may have run is not retried";
+  }
+  const auto how = HowItRepeats(*rule);
+  if (!how || repeatability == Repeatability::kAtMostOnce ||
+      IsIdempotent(settings, path))
+    return std::nullopt;
+  return absl::StrCat(Escape(path), " is ", *how,
+                      ", but is not declared idempotent");
+}
+
+void ListMethodsOfNote(const std::string& file, Options options,
                        const Services& services) {
-  const Settings& settings = Settings::Of(config.options);
+  DeclareIdempotent(services, options);
   for (const auto& [service, methods] : services) {
     for (const std::string& method : methods.names) {
-      const std::string path = absl::StrCat("/", service, "/", method);
-      const Rule* const rule = settings.FindRule(path);
-      if (rule == nullptr) {
-        std::cout << Escape(file) << ": no rule for " << Escape(path) << "\n";
-      } else if (const auto how = HowItRepeats(*rule);
-                 how && !settings.use_idempotency_level &&
-                 methods.idempotent.count(method) == 0) {
-        std::cout << Escape(file) << ": " << Escape(path) << " is " << *how
-                  << ", but declares no idempotency_level\n";
+      if (const auto note = NoteOn(absl::StrCat("/", service, "/", method),
+                                   Settings::Of(options))) {
+        std::cout << Escape(file) << ": " << *note << "\n";
       }
     }
   }
@@ -122,7 +97,7 @@ bool CheckFile(const std::string& file, const std::optional<Services>& services,
   if (services) FindUnknownNames(*config, *services, names);
   PrintWarnings(config->options.warnings());
   PrintWarnings(names.warnings());
-  if (services) ListMethodsOfNote(file, *config, *services);
+  if (services) ListMethodsOfNote(file, config->options, *services);
 
   const size_t warnings =
       config->options.warnings().size() + names.warnings().size();

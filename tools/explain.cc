@@ -1,6 +1,5 @@
 #include <iostream>
 #include <memory>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -13,8 +12,9 @@
 #include "interceptor/src/base/text.h"
 #include "interceptor/src/config/config.h"
 #include "interceptor/src/config/rules.h"
-#include "interceptor/src/options/settings.h"
+#include "interceptor/src/options/repeatability.h"
 #include "tools/commands.h"
+#include "tools/descriptor_set.h"
 #include "tools/schedule.h"
 
 namespace grpc_retry::internal {
@@ -46,6 +46,39 @@ int PrintSortedJson(const JsonObject& object) {
   }
   std::cout << json;
   return kExitOk;
+}
+
+// The preset's rule, as nearly as a file can say it. No file can ask for
+// RESOURCE_EXHAUSTED only when it comes with a delay.
+constexpr char kPresetEntry[] = R"({"name": [{}], "retryPolicy": {
+    "maxAttempts": 5, "initialBackoff": "0.1s", "maxBackoff": "5s",
+    "backoffMultiplier": 2, "jitter": {"reduce": 1}, "maxServerDelay": "30s",
+    "retryableStatusCodes": ["UNAVAILABLE"]}})";
+
+// The entry that applies to `method`, with what the rest of the file adds to
+// it.
+JsonObject EntryInForce(const Config& config, const std::string& method) {
+  const ConfiguredName* const name = config.Resolve(method);
+  JsonObject entry = name != nullptr
+                         ? config.EntryJson(name->entry).struct_value()
+                         : JsonObject();
+  const Settings& settings = Settings::Of(config.options);
+  const Rule* const rule = settings.FindRule(method);
+  if (rule == nullptr) return entry;
+  auto& members = *entry.mutable_fields();
+  if (RuleOrigin::IsPreset(*rule)) {
+    const JsonObject preset = ReadJson(kPresetEntry).value();
+    members.insert(preset.fields().begin(), preset.fields().end());
+  }
+  if (members.count("retryPolicy") > 0 &&
+      RepeatabilityOf(settings, method, {*rule}) !=
+          Repeatability::kRepeatable) {
+    (*members["retryPolicy"]
+          .mutable_struct_value()
+          ->mutable_fields())["atMostOnce"]
+        .set_bool_value(true);
+  }
+  return entry;
 }
 
 void PrintFact(absl::string_view label, absl::string_view text) {
@@ -97,14 +130,38 @@ void PrintRetries(const v1::MethodConfig& entry) {
   PrintFact("Retryable codes", ListCodes(policy.retryable_status_codes()));
 }
 
-// The program's descriptors are not at hand, so the method is taken to be safe.
-void PrintDelays(Settings settings, const std::string& method) {
-  std::cout << "\n";
-  if (std::exchange(settings.use_idempotency_level, false)) {
-    std::cout << "It is at-most-once unless it declares an idempotency_level. "
-                 "If it does:\n\n";
+// Says whether a call that a server may have run is sent again.
+void PrintRepeatability(const Settings& settings, const std::string& method,
+                        const Rule& rule) {
+  if (rule.at_most_once) return;  // PrintRule has said so.
+  const Repeatability repeatability = RepeatabilityOf(settings, method, {rule});
+  if (repeatability == Repeatability::kRepeatable) {
+    PrintFact("Safe to repeat", IsIdempotent(settings, method)
+                                    ? "yes, it is declared idempotent"
+                                    : "yes, since its entry has a policy");
+    return;
   }
-  PrintSchedule(settings, method, std::cout);
+  PrintFact("Safe to repeat",
+            repeatability == Repeatability::kUndeclared
+                ? "not declared"
+                : "not declared, and useIdempotencyLevel is set");
+  std::cout << R"(
+A call is sent again only if it was never sent, or if the server refused it with
+a pushback, and it is not hedged. To declare the method safe to repeat, give it
+an entry with "idempotent": true, call SetIdempotent, or give it an
+idempotency_level in its .proto file. This command cannot see the program, and
+sees the .proto file only with --descriptor-set.
+)";
+}
+
+void PrintDelays(Options options, const std::string& method, const Rule& rule) {
+  std::cout << "\n";
+  if (!rule.at_most_once &&
+      RepeatabilityOf(Settings::Of(options), method, {rule}) !=
+          Repeatability::kRepeatable) {
+    std::cout << "Once it is declared, its delays are:\n\n";
+  }
+  PrintSchedule(Settings::Of(options.SetIdempotent()), method, std::cout);
 }
 
 void PrintProtections(const Protections& protections) {
@@ -131,48 +188,62 @@ std::string DescribeMatch(const ConfiguredName& name) {
                              : "which names the method";
 }
 
+void PrintEntry(const Config& config, const std::string& method) {
+  const Settings& settings = Settings::Of(config.options);
+  const ConfiguredName* const name = config.Resolve(method);
+  const Rule* const rule = settings.FindRule(method);
+  if (name == nullptr) {
+    std::cout << "No entry applies to " << Escape(method) << ", so it "
+              << (rule != nullptr ? "has the preset's rule.\n\n"
+                                  : "is not retried.\n");
+    if (rule == nullptr) return;
+  } else {
+    std::cout << Escape(method) << " uses methodConfig[" << name->entry << "], "
+              << DescribeMatch(*name) << ".\n\n";
+  }
+  if (rule != nullptr) PrintRule(*rule);
+  const v1::MethodConfig& entry = name != nullptr
+                                      ? config.fields.method_config(name->entry)
+                                      : v1::MethodConfig::default_instance();
+  if (rule == nullptr || !HasPolicy(*rule)) {
+    PrintFact("Attempts", entry.has_retry_policy()
+                              ? "1"
+                              : "1, since the entry has no policy");
+    return;
+  }
+  if (entry.has_retry_policy()) {
+    PrintRetries(entry);
+  } else if (entry.has_hedging_policy()) {
+    PrintHedging(entry.hedging_policy());
+  } else {
+    PrintFact("Policy", "the preset's DefaultPolicy(), on the default codes");
+  }
+  PrintRepeatability(settings, method, *rule);
+  if (!rule->hedging) PrintDelays(config.options, method, *rule);
+}
+
 }  // namespace
 
 int Explain(const std::string& file, const std::string& method,
             const Flags& flags) {
-  const absl::StatusOr<Config> config = ReadConfigFile(file);
+  absl::StatusOr<Config> config = ReadConfigFile(file);
   if (!config.ok()) {
     PrintErrors(config.status());
     return kExitBadInput;
   }
   PrintWarnings(config->options.warnings());
-  const ConfiguredName* name = config->Resolve(method);
-  if (flags.Value("json")) {
-    if (name != nullptr)
-      return PrintSortedJson(config->EntryJson(name->entry).struct_value());
-    std::cout << "{}\n";
-    return kExitOk;
+  if (const auto path = flags.Value("descriptor-set")) {
+    const absl::StatusOr<Services> services = ReadServices(*path);
+    if (!services.ok()) {
+      PrintErrors(services.status());
+      return kExitBadInput;
+    }
+    DeclareIdempotent(*services, config->options);
   }
-  const Settings& settings = Settings::Of(config->options);
-  const Rule* const rule = settings.FindRule(method);
-  if (name == nullptr) {
-    std::cout << "No entry applies to " << Escape(method) << ", so it "
-              << (rule != nullptr ? "has the preset's rule: DefaultPolicy(), "
-                                    "on the default codes.\n"
-                                  : "is not retried.\n");
-    if (rule != nullptr) PrintDelays(settings, method);
-    PrintProtections(settings.protections);
-    return kExitOk;
-  }
-
-  std::cout << Escape(method) << " uses methodConfig[" << name->entry << "], "
-            << DescribeMatch(*name) << ".\n\n";
-  if (rule != nullptr) PrintRule(*rule);
-  const v1::MethodConfig& entry = config->fields.method_config(name->entry);
-  if (entry.has_retry_policy()) {
-    PrintRetries(entry);
-    PrintDelays(settings, method);
-  } else if (entry.has_hedging_policy()) {
-    PrintHedging(entry.hedging_policy());
-  } else {
-    PrintFact("Attempts", "1, since the entry has no policy");
-  }
-  PrintProtections(settings.protections);
+  if (flags.Value("json"))
+    return PrintSortedJson(EntryInForce(*config, method));
+  PrintEntry(*config, method);
+  PrintProtections(Settings::Of(config->options).protections);
   return kExitOk;
 }
 

@@ -22,18 +22,21 @@ constexpr char kHelp[] =
 
 Usage:
   grpc-retry check [--strict] [--descriptor-set FILE] FILE...
-  grpc-retry explain [--json] FILE /pkg.Service/Method
+  grpc-retry explain [--json] [--descriptor-set FILE] FILE /pkg.Service/Method
   grpc-retry simulate [FLAG...] FILE /pkg.Service/Method
 
 check prints each file's errors and warnings.
   --strict               Fail on warnings too.
   --descriptor-set FILE  Warn of services and methods that do not exist. List
-                         the methods that have no rule, and those that are
-                         retried or hedged with no idempotency_level. Make the
-                         file with protoc --descriptor_set_out=FILE.
+                         the methods that have no rule, those that the preset
+                         does not repeat, and those that are retried or hedged
+                         without being declared idempotent. Make the file with
+                         protoc --descriptor_set_out=FILE.
 
-explain shows the entry that applies to a method, and its delays.
-  --json                 Print only that entry, or {} if none applies.
+explain shows the rule in force for a method, whether the method is declared
+safe to repeat, and its delays.
+  --json                 Print only that rule as an entry, or {} if it has none.
+  --descriptor-set FILE  Count what the method's .proto file declares.
 
 simulate makes unary calls under the file, in fake time, to pretended servers
 that answer in 5 ms and fail with UNAVAILABLE. One seed gives one result.
@@ -66,7 +69,7 @@ struct KnownFlag {
 constexpr std::array<KnownFlag, 13> kFlags = {{
     {"help", no_argument, ""},
     {"strict", no_argument, "check"},
-    {"descriptor-set", required_argument, "check"},
+    {"descriptor-set", required_argument, "check and explain"},
     {"json", no_argument, "explain and simulate"},
     {"scenario", required_argument, "simulate"},
     {"calls", required_argument, "simulate"},

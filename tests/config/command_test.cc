@@ -4,6 +4,7 @@
 #include "absl/strings/str_replace.h"
 #include "google/protobuf/descriptor.pb.h"
 #include "google/protobuf/struct.pb.h"
+#include "google/protobuf/unknown_field_set.h"
 #include "google/protobuf/util/json_util.h"
 #include "tests/config/common.h"
 
@@ -83,7 +84,7 @@ warning: @a: methodConfig[0].name[1] names the method "Uplaod", which echo.Echo 
               HasSubstr("is not a descriptor set"));
 }
 
-TEST_F(Command, CheckNamesMethodsThatRepeatWithNoIdempotencyLevel) {
+TEST_F(Command, CheckNamesMethodsThatAreNotDeclaredIdempotent) {
   google::protobuf::FileDescriptorSet set;
   echo::Note::descriptor()->file()->CopyTo(set.add_file());
   folder_.Write("set", set.SerializeAsString());
@@ -95,11 +96,59 @@ TEST_F(Command, CheckNamesMethodsThatRepeatWithNoIdempotencyLevel) {
   folder_.Write("a", "{" + rest);
   folder_.Write("b", R"({"useIdempotencyLevel": true, )" + rest);
   EXPECT_EQ(Run("check --descriptor-set @set @a @b").text,
-            R"(@a: /echo.Echo/Unary is hedged, but declares no idempotency_level
-@a: /echo.Echo/Upload is retried, but declares no idempotency_level
+            R"(@a: /echo.Echo/Unary is hedged, but is not declared idempotent
+@a: /echo.Echo/Upload is undeclared, so a call that may have run is not retried
 @a: OK
 @b: OK
 )");
+}
+
+TEST_F(Command, CountsAnHttpGetAndAnEntrysOwnDeclaration) {
+  google::protobuf::FileDescriptorSet set;
+  echo::Note::descriptor()->file()->CopyTo(set.add_file());
+  // This gives Unary the option (google.api.http) = {get: "/a"}.
+  set.mutable_file(0)
+      ->mutable_service(0)
+      ->mutable_method(0)
+      ->mutable_options()
+      ->mutable_unknown_fields()
+      ->AddLengthDelimited(72295728, "\x12\x02/a");
+  folder_.Write("set", set.SerializeAsString());
+  folder_.Write("a", R"({"preset": "recommended", "methodConfig": [
+      {"name": [{"service": "echo.Echo", "method": "Chat"}], "idempotent": true}]})");
+  EXPECT_EQ(Run("check --descriptor-set @set @a").text,
+            "@a: /echo.Echo/Upload is undeclared, so a call that may have run "
+            "is not retried\n@a: OK\n");
+  EXPECT_THAT(
+      Run("explain @a /echo.Echo/Unary").text,
+      AllOf(HasSubstr("not declared"), HasSubstr("only if it was never sent"),
+            HasSubstr("SetIdempotent")));
+  for (const char* words : {"explain --descriptor-set @set @a /echo.Echo/Unary",
+                            "explain @a /echo.Echo/Chat"}) {
+    EXPECT_THAT(Run(words).text,
+                AllOf(HasSubstr("yes, it is declared idempotent"),
+                      HasSubstr("stops by attempt 5")));
+  }
+}
+
+TEST_F(Command, ExplainAsJsonGivesThePresetsRuleAsAnEntryThatDoesTheSame) {
+  folder_.Write("a", R"({"preset": "recommended", "methodConfig": [
+      {"name": [{"service": "a.B"}], "timeout": "3s", "idempotent": true}]})");
+  const auto delays = [](const Rule& rule) {
+    testkit::SeededRandom random(1);
+    return testkit::Delays(rule.policy, 99, random);
+  };
+  const Rule preset = RecommendedOptions().FindRule("", "").value();
+  for (const std::string method : {"/a.B/C", "/x.Y/Z"}) {
+    const Options copy = Parsed(R"({"methodConfig": [)" +
+                                Run("explain --json @a " + method).text + "]}");
+    const Rule* const rule = RuleIn(copy, method);
+    ASSERT_NE(rule, nullptr);
+    EXPECT_EQ(delays(*rule), delays(preset));
+    EXPECT_EQ(rule->max_server_delay, preset.max_server_delay);
+    EXPECT_EQ(rule->at_most_once, method == "/x.Y/Z");
+    EXPECT_EQ(rule->timeout == Seconds(3), method == "/a.B/C");
+  }
 }
 
 TEST_F(Command, ExplainShowsEachDelaysRangeAndTheWorstCase) {

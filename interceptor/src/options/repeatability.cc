@@ -3,15 +3,12 @@
 #include "interceptor/src/options/method_descriptor.h"
 
 namespace grpc_retry::internal {
-namespace {
 
 bool IsIdempotent(const Settings& settings, absl::string_view path) {
   const RuleEntry* const entry = settings.rules.Find(path);
   return (entry != nullptr && entry->idempotent) ||
          settings.idempotent.Find(path) != nullptr || DeclaresIdempotency(path);
 }
-
-}  // namespace
 
 Repeatability RepeatabilityOf(const Settings& settings, absl::string_view path,
                               const RuleUse& use) {

@@ -21,6 +21,9 @@ struct RuleUse {
   bool resumes = false;     // A resume hook applies to this call.
 };
 
+// Whether SetIdempotent, the method's entry or its .proto file declares it.
+bool IsIdempotent(const Settings& settings, absl::string_view path);
+
 // `path` is such as "/pkg.Store/Get". This makes up to three lookups, so keep
 // it off the way of a healthy call.
 Repeatability RepeatabilityOf(const Settings& settings, absl::string_view path,
