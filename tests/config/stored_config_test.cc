@@ -17,7 +17,7 @@ Options Stored(const std::string& name) {
 }
 
 auto Within(double low, double high) {
-  return AllOf(testing::Ge(Seconds(low)), testing::Le(Seconds(high)));
+  return testing::AllOf(testing::Ge(Seconds(low)), testing::Le(Seconds(high)));
 }
 
 TEST(FormatV1, ConfigsLoadWithNoWarning) {

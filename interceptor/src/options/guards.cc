@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "interceptor/src/base/text.h"
 #include "interceptor/src/options/settings.h"
+#include "interceptor/src/policy/arithmetic.h"
 
 namespace grpc_retry::internal {
 namespace {
