@@ -1,11 +1,11 @@
 // The library's version.
 //
-//   #if GRPC_RETRY_VERSION >= 200  // 0.2.0 or later.
+//   #if GRPC_RETRY_VERSION >= 300  // 0.3.0 or later.
 #ifndef GRPC_RETRY_VERSION_H_
 #define GRPC_RETRY_VERSION_H_
 
 #define GRPC_RETRY_VERSION_MAJOR 0
-#define GRPC_RETRY_VERSION_MINOR 2
+#define GRPC_RETRY_VERSION_MINOR 3
 #define GRPC_RETRY_VERSION_PATCH 0
 
 #define GRPC_RETRY_VERSION                                             \
