@@ -112,11 +112,13 @@ use_grpc_source() {
     -DCMAKE_CXX_STANDARD=17 -DABSL_PROPAGATE_CXX_STD=ON)
 }
 
-# Tells the tests and benchmarks where etcd and nginx are.
+# Tells the tests and benchmarks where etcd, nginx and HAProxy are.
 use_servers() {
   GRPC_RETRY_ETCD=$(scripts/etcd)
   GRPC_RETRY_NGINX=$(unpack nginx usr/sbin/nginx)
-  export GRPC_RETRY_ETCD GRPC_RETRY_NGINX
+  need liblua5.3-0 libopentracing-c-wrapper0 # HAProxy links these.
+  GRPC_RETRY_HAPROXY=$(unpack haproxy usr/sbin/haproxy)
+  export GRPC_RETRY_ETCD GRPC_RETRY_NGINX GRPC_RETRY_HAPROXY
 }
 
 # conda_env NAME PACKAGE...: installs conda-forge packages in $cache/NAME.

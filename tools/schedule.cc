@@ -9,7 +9,9 @@
 
 #include "absl/strings/str_format.h"
 #include "interceptor/src/base/text.h"
-#include "interceptor/src/call/retry_state.h"
+#include "interceptor/src/engine/call_budget.h"
+#include "interceptor/src/engine/decision.h"
+#include "interceptor/src/options/channel_rules.h"
 
 namespace grpc_retry::internal {
 namespace {
@@ -29,47 +31,52 @@ struct SameBits {
   uint64_t bits;
 };
 
+// Whether any failure that the server sends no delay with is retryable.
+bool RetriesSomething(const Rule& rule) {
+  bool any = rule.attempt_timeout != absl::InfiniteDuration();
+  for (int code = grpc::CANCELLED; code <= grpc::UNAUTHENTICATED; ++code) {
+    any |= rule.codes.Contains(static_cast<grpc::StatusCode>(code));
+  }
+  return any;
+}
+
 // A call whose every attempt fails at once, in a way that its rule retries.
-class FailingCall final : private Scheduler {
+class FailingCall {
  public:
   FailingCall(const Settings& settings, const std::string& method,
               uint64_t bits)
       : random_{bits},
         rules_(RuleSource(std::make_shared<Settings>(settings)).Current()),
-        state_({rules_, nullptr, rules_->settings->FindRule(method), {}},
-               Instant::Never(), now_) {}
+        rule_(*rules_->settings->FindRule(method)),
+        facts_{now_ + rule_.timeout},
+        budget_(rules_->account.get(), now_) {
+    if (rule_.at_most_once) facts_.repeatability = Repeatability::kAtMostOnce;
+  }
 
-  Decision Fail() {
-    const Rule& rule = state_.rule();
-    int code = grpc::UNAUTHENTICATED;  // The highest.
-    while (code > grpc::CANCELLED &&
-           !rule.codes.Contains(static_cast<grpc::StatusCode>(code))) {
-      --code;
-    }
-    grpc::Status status(static_cast<grpc::StatusCode>(code), "failed");
-    const bool timed_out = !rule.codes.Contains(status.error_code()) &&
-                           rule.attempt_timeout != absl::InfiniteDuration();
-    state_.CountAttempt();
-    return state_.OnFailure(
-        {status, {}},
-        {timed_out, Progress::kNone, {}, {}, {}, Gate::Outlook::kOrdinary},
-        *this);
+  NextStep Fail() {
+    AttemptOutcome outcome{Cause::kUnavailable};
+    outcome.retryable = RetriesSomething(rule_);
+    outcome.error = absl::UnavailableError("failed");
+    ++counters_.tries;
+    ObserveFailure(rule_.policy, outcome);
+    budget_.RecordFailure(outcome, now_);
+    const NextStep next =
+        Decide(outcome, facts_, counters_, rule_.policy, now_, random_);
+    if (next.stop || budget_.TryPayForRetry(now_)) return next;
+    return DecideBlocked(Obstacle::kNoBudget, next, facts_, counters_,
+                         rule_.policy, now_, random_);
   }
   void Wait(absl::Duration delay) { now_ = now_ + delay; }
+  absl::Duration time_limit() const { return counters_.time_limit; }
 
  private:
-  Instant Now() override { return now_; }
-  absl::BitGenRef random() override { return random_; }
-  bool Attach() override { return true; }
-  // A RetryState uses none of these.
-  void Detach() override {}
-  Timer RunAt(Instant /*when*/, Task /*task*/) override { return nullptr; }
-  Poster NewPoster() override { return nullptr; }
-
   SameBits random_;
   Instant now_;
   const std::shared_ptr<const ChannelRules> rules_;
-  RetryState state_;
+  const Rule& rule_;
+  CallFacts facts_;
+  RetryCounters counters_{now_};
+  CallBudget budget_;
 };
 
 // Delays in a row that have the same range.
@@ -97,15 +104,14 @@ Schedule Compute(Settings settings, const std::string& method) {
   Schedule schedule;
   schedule.time_limit = settings.FindRule(method)->timeout;
   for (int made = 1; made <= kDelaysComputed; ++made) {
-    const Decision shortest = lucky.Fail();
-    schedule.end = shortest.stop_reason();
+    const NextStep shortest = lucky.Fail();
+    schedule.end = shortest.stop;
     if (schedule.end) break;
-    lucky.Wait(shortest.delay());
-    schedule.time_limit = std::min(schedule.time_limit, shortest.time_limit());
-    const Decision longest = unlucky.Fail();
-    const Row row{
-        made + 1, made + 1, shortest.delay(),
-        longest.stop_reason() ? schedule.time_limit : longest.delay()};
+    lucky.Wait(shortest.delay);
+    schedule.time_limit = std::min(schedule.time_limit, lucky.time_limit());
+    const NextStep longest = unlucky.Fail();
+    const Row row{made + 1, made + 1, shortest.delay,
+                  longest.stop ? schedule.time_limit : longest.delay};
     schedule.worst_total += row.longest;
     if (!schedule.rows.empty() &&
         schedule.rows.back().shortest == row.shortest &&

@@ -17,6 +17,7 @@ cc_test(
     deps = [
         ":common",
         "//interceptor/src/bridge",
+        "//interceptor/src/call",
         "//interceptor/src/config",
         "//interceptor/src/transport",
     ],

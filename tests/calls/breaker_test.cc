@@ -12,6 +12,8 @@ FOR_EACH_STYLE(LostConnection, Cases::kTcp);
 FOR_EACH_STREAM(StreamAtOpenCircuit, Cases::kRetried, Kind::kDownload,
                 Kind::kUpload, Kind::kChat);
 
+constexpr char kRefusal[] = "its circuit breaker is open";
+
 // One failure opens it.
 Options WithBreaker(absl::Duration open_for, absl::Duration hold_for,
                     int max_held_calls = 100) {
@@ -19,13 +21,13 @@ Options WithBreaker(absl::Duration open_for, absl::Duration hold_for,
       CircuitBreaker{0.5, 1, Hours(1), open_for, hold_for, max_held_calls});
 }
 
-TEST_P(OpenCircuit, RefusesWithTheLastRealErrorAndSendsNothing) {
+TEST_P(OpenCircuit, RefusesWithAStatusOfItsOwnAndSendsNothing) {
   Server server({Fail(), Answer()});
   const ChannelPtr channel = Connect(server, WithBreaker(Hours(1), {}));
   CallUnary(channel);
   const Result result = Call(channel);
   EXPECT_EQ(result.code(), grpc::UNAVAILABLE);
-  EXPECT_EQ(result.status.error_message(), "failure 1");
+  EXPECT_THAT(result.status.error_message(), HasSubstr(kRefusal));
   EXPECT_EQ(RecordOfCall(channel).summary->stop_reason,
             StopReason::kCircuitOpen);
   EXPECT_EQ(server.attempts(), 1);
@@ -66,7 +68,7 @@ TEST_P(OpenCircuit, NeverHoldsACallerThatFailsFast) {
   const ChannelPtr channel = Connect(server, WithBreaker(Hours(1), Hours(1)));
   CallUnary(channel);
   context_.set_wait_for_ready(false);
-  EXPECT_EQ(Call(channel).status.error_message(), "failure 1");
+  EXPECT_THAT(Call(channel).status.error_message(), HasSubstr(kRefusal));
 }
 
 TEST_P(StreamAtOpenCircuit, IsRefused) {
@@ -75,7 +77,7 @@ TEST_P(StreamAtOpenCircuit, IsRefused) {
   grpc::ClientContext first;
   RunStream(kind(), api(), channel, first, {"a"});
   const Transcript refused = Call(channel, {"a"});
-  EXPECT_EQ(refused.status.error_message(), "failure 1");
+  EXPECT_THAT(refused.status.error_message(), HasSubstr(kRefusal));
   EXPECT_THAT(refused.replies, IsEmpty());
   EXPECT_EQ(server.attempts(), 1);
 }
@@ -121,7 +123,7 @@ TEST(Circuits, AreEachMethodsOwnAndCoverThoseWithNoRule) {
   const ChannelPtr channel = server.Connect(
       Options().SetCircuitBreaker(CircuitBreaker{0.5, 1, Hours(1), Hours(1)}));
   CallUnary(channel);
-  EXPECT_EQ(CallUnary(channel).status.error_message(), "failure 1");
+  EXPECT_THAT(CallUnary(channel).status.error_message(), HasSubstr(kRefusal));
   grpc::ClientContext context;
   EXPECT_THAT(
       RunStream(Kind::kChat, Api::kBlocking, channel, context, {"a"}).replies,
@@ -203,11 +205,12 @@ TEST(Reconnecting, FindsAServerThatComesBackAtANewAddress) {
   const std::string port = old.address().substr(old.address().find(':') + 1);
   const auto watcher = std::make_shared<Watcher>();
   // By itself, gRPC would not ask DNS again within this hold.
-  const ChannelPtr channel = CreateChannel(
-      dns.TargetFor(port), grpc::InsecureChannelCredentials(),
-      ParseConfig(
-          R"({"preset": "recommended", "circuitBreaker": {"holdFor": "25s"}})")
-          ->AddObserver(watcher));
+  const ChannelPtr channel =
+      CreateChannel(dns.TargetFor(port), grpc::InsecureChannelCredentials(),
+                    ParseConfig(
+                        R"({"preset": "recommended",
+              "methodConfig": [{"name": [{}], "idempotent": true}], "circuitBreaker": {"holdFor": "25s"}})")
+                        ->AddObserver(watcher));
   ASSERT_EQ(CallUnary(channel).reply, "hi");
   old.Stop();
   auto call = InBackground([&] { return CallUnary(channel); });
@@ -238,8 +241,14 @@ TEST(Throttling, SendsFewOfTheCallsThatAServerRejects) {
   Server server({Fail(grpc::RESOURCE_EXHAUSTED)});
   const ChannelPtr channel = server.Connect(
       *ParseConfig(R"({"adaptiveThrottling": {"window": "1h"}})"));
-  for (int i = 0; i < 1000; ++i)
-    ASSERT_EQ(CallUnary(channel).code(), grpc::RESOURCE_EXHAUSTED);
+  int refused_by_the_server = 0;
+  for (int i = 0; i < 1000; ++i) {
+    const grpc::StatusCode code = CallUnary(channel).code();
+    ASSERT_THAT(code,
+                testing::AnyOf(grpc::RESOURCE_EXHAUSTED, grpc::UNAVAILABLE));
+    refused_by_the_server += code == grpc::RESOURCE_EXHAUSTED ? 1 : 0;
+  }
+  EXPECT_EQ(refused_by_the_server, server.attempts());
   // About a tenth, give or take 10.
   EXPECT_THAT(server.attempts(),
               testing::AllOf(testing::Gt(40), testing::Lt(250)));

@@ -72,10 +72,13 @@ TEST(ChainOfServices, OnlyTheOneAboveTheFailureRetries) {
 
 TEST(ChainOfServices, ThePresetsBreakerAddsNoAttempt) {
   Server last({Fail()});
-  const Middle second(OnItsThread(last.Connect(RecommendedOptions())));
-  const Middle first(OnItsThread(second.Connect(RecommendedOptions())));
-  EXPECT_EQ(CallUnary(first.Connect(RecommendedOptions())).code(),
-            grpc::UNAVAILABLE);
+  const Middle second(
+      OnItsThread(last.Connect(RecommendedOptions().SetIdempotent())));
+  const Middle first(
+      OnItsThread(second.Connect(RecommendedOptions().SetIdempotent())));
+  EXPECT_EQ(
+      CallUnary(first.Connect(RecommendedOptions().SetIdempotent())).code(),
+      grpc::UNAVAILABLE);
   EXPECT_EQ(last.attempts(), 5);
 }
 

@@ -214,6 +214,16 @@ TEST_P(Parent, ItsCancelIsTheReasonThatAFirstAttemptStops) {
               ElementsAre(testing::Pair(StopReason::kCancelled, 1)));
 }
 
+TEST_P(TcpParent, IsNotBlamedForAServersOwnCancel) {
+  Server backend(
+      {[](Exchange&) { return grpc::Status(grpc::CANCELLED, "CANCELLED"); },
+       Answer()});
+  Server proxy({ProxyTo(
+      Connect(backend, Options(MaxTries(2)).SetRetryTransportFailures(true)))});
+  CallUnary(ConnectBare(proxy), context_);
+  EXPECT_EQ(ended_.get_future().get(), grpc::OK);
+}
+
 TEST_P(TcpParent, ItsDeadlineEndsADelay) {
   Server backend({Fail()});
   Server proxy({ProxyTo(Connect(backend, LongDelay()))});

@@ -1,5 +1,6 @@
 // Channels that have other people's interceptors, or that other people made.
 #include "interceptor/src/bridge/grpc_internals.h"
+#include "interceptor/src/config/channel_arguments.h"
 #include "tests/calls/common.h"
 
 namespace grpc_retry::test {
@@ -27,6 +28,7 @@ TEST(OwnInterceptors, SeeACallOnceOnAChannelThatKeepsTheConfigsBalancer) {
   const ChannelPtr channel = CreateChannel(
       server.address(), grpc::InsecureChannelCredentials(),
       ParseConfig(R"({"preset": "recommended",
+              "methodConfig": [{"name": [{}], "idempotent": true}],
                       "loadBalancingConfig": [{"round_robin": {}}]})")
           .value(),
       {},
@@ -82,6 +84,26 @@ TEST(Attach, LeavesToGrpcOnlyTheMethodsThatItRetries) {
   EXPECT_EQ(server.attempts(), 2 + 5);
 }
 
+TEST(OneLayer, CreateChannelLeavesToGrpcWhatItsArgumentsRetry) {
+  Server server({Fail()});
+  EXPECT_EQ(
+      AttemptsOfACall(server, server.Connect(MaxTries(5), WithBuiltInRetry())),
+      2);
+  grpc::ChannelArguments turned_off = WithBuiltInRetry();
+  turned_off.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  EXPECT_EQ(AttemptsOfACall(server, server.Connect(MaxTries(5), turned_off)),
+            5);
+}
+
+TEST(OneLayer, UnderXdsGrpcsRetriesAreOffUnlessTheArgumentsChoose) {
+  grpc::ChannelArguments xds, dns, chosen;
+  chosen.SetInt(GRPC_ARG_ENABLE_RETRIES, 1);
+  EXPECT_FALSE(internal::LeaveRetriesToOneLayer("xds:///store", xds));
+  EXPECT_EQ(xds.c_channel_args().num_args, chosen.c_channel_args().num_args);
+  EXPECT_TRUE(internal::LeaveRetriesToOneLayer("dns:///store", dns));
+  EXPECT_TRUE(internal::LeaveRetriesToOneLayer("xds:///store", chosen));
+}
+
 // Undoes InstallGlobally. It must outlive the test's calls and their contexts.
 class GlobalScope {
  public:
@@ -111,6 +133,13 @@ TEST(InstallGlobally, RetriesEveryStyleOnChannelsMadeBeforeAndAfter) {
   }
   EXPECT_EQ(
       AttemptsOfACall(server, server.ConnectThrough(Route::kInProcess, {})), 3);
+}
+
+TEST(InstallGlobally, UnderThePresetRepeatsNobodysWrites) {
+  const GlobalScope global;
+  Server server({Fail()});
+  ASSERT_TRUE(InstallGlobally(RecommendedOptions()).ok());
+  EXPECT_EQ(AttemptsOfACall(server, server.ConnectBare()), 1);
 }
 
 TEST(InstallGlobally, YieldsToAChannelsOwnOptionsEvenIfTheyHaveNoRule) {

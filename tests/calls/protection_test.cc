@@ -286,7 +286,8 @@ TEST_P(Guarded, HookCannotHoldACallPastItsCancelOrDeadline) {
 TEST(Preset, RidesOutARestart) {
   Server server({Fail(), Answer()});
   server.Stop();
-  const ChannelPtr channel = server.Connect(RecommendedOptions());
+  const ChannelPtr channel =
+      server.Connect(RecommendedOptions().SetIdempotent());
   auto call = InBackground([&] { return RecordOfCall(channel); });
   Await([&] { return channel->GetState(false) != GRPC_CHANNEL_IDLE; },
         "a wait");
@@ -339,7 +340,8 @@ class Connectionless : public testing::Test {
     Rule patient(DefaultPolicy());
     patient.wait_for_connection = Hours(1);
     for (const Options& options :
-         {RecommendedOptions(), RecommendedOptions().SetChannelRule(patient)}) {
+         {RecommendedOptions().SetIdempotent(),
+          RecommendedOptions().SetChannelRule(patient)}) {
       const ChannelPtr channel = connect(options);
       grpc::ClientContext context;
       testing::internal::CaptureStderr();

@@ -82,7 +82,8 @@ TEST_P(Steering, TheSpareHasTheUsersCredentialsAuthorityAndLimits) {
 
 TEST(Spare, IsNotOpenedForOneFailureOrForApplicationErrors) {
   Server server({Fail(), Answer(), Fail(grpc::NOT_FOUND)});
-  const ChannelPtr channel = server.Connect(RecommendedOptions());
+  const ChannelPtr channel =
+      server.Connect(RecommendedOptions().SetIdempotent());
   for (int i = 0; i < 100; ++i) CallUnary(channel);
   EXPECT_EQ(server.attempts(), 101);
   EXPECT_EQ(ConnectionsTo(server), 1);
@@ -131,12 +132,13 @@ TEST(Spare, PassesAFirstAddressThatNeverAnswers) {
   Server well({Answer()});
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 3'600'000);
-  EXPECT_EQ(CallUnary(CreateChannel(absl::StrCat("ipv4:", silent.address(), ",",
-                                                 well.address()),
-                                    grpc::InsecureChannelCredentials(),
-                                    RecommendedOptions(), arguments))
-                .reply,
-            "hi");
+  EXPECT_EQ(
+      CallUnary(CreateChannel(absl::StrCat("ipv4:", silent.address(), ",",
+                                           well.address()),
+                              grpc::InsecureChannelCredentials(),
+                              RecommendedOptions().SetIdempotent(), arguments))
+          .reply,
+      "hi");
 }
 
 TEST(Spare, IsNotMadeForAChannelThatSomeoneElseMade) {

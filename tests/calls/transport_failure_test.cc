@@ -127,23 +127,23 @@ TEST(ResetStream, DoesNotResendAnAtMostOnceWrite) {
   EXPECT_EQ(proxy.streams(), 1);
 }
 
-TEST(BadGateway, ProbesThatAProxyAnswersSpendNoAttempt) {
+TEST(BadGateway, NeverLiftsMaxTries) {
   const ResettingProxy proxy(std::nullopt);
   CircuitBreaker breaker;
   breaker.open_for = Milliseconds(1);
-  breaker.hold_for = Hours(1);
-  const ChannelPtr channel =
-      proxy.Connect(Options(MaxTries(3)).SetCircuitBreaker(breaker));
-  grpc::ClientContext context;
-  auto call = InBackground([&] { return CallUnary(channel, context); });
-  Await([&] { return proxy.streams() > 10; }, "the probes");
-  context.TryCancel();
-  EXPECT_EQ(call.get().code(), grpc::CANCELLED);
+  breaker.hold_for = Milliseconds(200);
+  EXPECT_EQ(
+      CallUnary(proxy.Connect(Options(MaxTries(3)).SetCircuitBreaker(breaker)))
+          .code(),
+      grpc::UNAVAILABLE);
+  EXPECT_EQ(proxy.streams(), 3);
 }
 
 TEST(Preset, RetriesFailuresOfTheTransport) {
   Server server({Fail(grpc::CANCELLED), Answer()});
-  EXPECT_EQ(CallUnary(server.Connect(RecommendedOptions())).reply, "hi");
+  EXPECT_EQ(
+      CallUnary(server.Connect(RecommendedOptions().SetIdempotent())).reply,
+      "hi");
 }
 
 }  // namespace

@@ -13,7 +13,9 @@ extern "C" bool RetryACall() {
   server.On("/pkg.Store/Get").Fail(grpc::UNAVAILABLE, 2).Answer(message);
   const auto channel = grpc_retry::CreateChannel(
       server.address(), grpc::InsecureChannelCredentials(),
-      grpc_retry::ParseConfig(R"({"preset": "recommended"})").value());
+      grpc_retry::ParseConfig(R"({"preset": "recommended",
+              "methodConfig": [{"name": [{}], "idempotent": true}]})")
+          .value());
   grpc::TemplatedGenericStub<Empty, Empty> stub(channel);
   grpc::CompletionQueue queue;
   grpc::ClientContext context;

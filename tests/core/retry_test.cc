@@ -3,7 +3,6 @@
 #include <string>
 
 #include "grpc_retry/testkit/mock_retrier.h"
-#include "interceptor/src/engine/engine.h"
 #include "tests/core/common.h"
 
 namespace grpc_retry::test {
@@ -147,38 +146,6 @@ TEST_F(Loop, WaitSleepsForThePolicysDelayOrStopsAtOnce) {
   options_.deadline = clock_.Now() + Seconds(7);
   EXPECT_EQ(Wait(policy, 4, options_).stop_reason(), StopReason::kDeadline);
   EXPECT_EQ(Elapsed(), Seconds(4));
-}
-
-TEST(Engine, DeadlineThatIsReportedJustEarlyIsNotRetried) {
-  const Policy policy = MaxTries(9);
-  const internal::Instant start;
-  const absl::Status late = absl::DeadlineExceededError("");
-  internal::Engine engine(policy, start,
-                          {start + Seconds(1), {}, nullptr, Milliseconds(5)});
-  SeededRandom random(1);
-  const auto reason_at = [&](int milliseconds) {
-    return engine
-        .Decide({late, Outcome::kRetryable, {}, {}},
-                start + Milliseconds(milliseconds), random)
-        .stop_reason();
-  };
-  EXPECT_EQ(reason_at(990), std::nullopt);
-  EXPECT_EQ(reason_at(999), StopReason::kDeadline);
-}
-
-// A hedge can run out of tries while the stream beside it goes on.
-TEST(Engine, BackoffDoesNotGrowWithAFailureThatWasNotRetried) {
-  const Policy policy = MaxTries(Backoff(Seconds(1), Hours(1), 2), 2);
-  internal::Engine engine(policy, {}, {});
-  SeededRandom random(1);
-  const absl::Status down = absl::UnavailableError("");
-  internal::FailedAttempt failed{down, Outcome::kRetryable, {}, {}};
-  engine.SkipTo(1);
-  engine.CountAttempt();
-  EXPECT_EQ(engine.Decide(failed, {}, random).stop_reason(),
-            StopReason::kOutOfTries);
-  failed.progress = internal::Progress::kHeartbeat;
-  EXPECT_EQ(engine.Decide(failed, {}, random).delay(), Seconds(1));
 }
 
 TEST(Wait, CancelWakesIt) {

@@ -4,7 +4,7 @@
 #include "examples/etcd/bidi_rules.h"
 #include "examples/etcd/local_etcd.h"
 #include "tests/calls/common.h"
-#include "tests/support/nginx.h"
+#include "tests/support/proxy.h"
 
 namespace grpc_retry::test {
 namespace {
@@ -15,10 +15,12 @@ namespace pb = etcdserverpb;
 class EtcdRestarts : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    if (!LocalEtcd::Installed() || !Nginx::Installed()) GTEST_SKIP();
+    if (!LocalEtcd::Installed() || !Proxy::Installed(Proxy::Kind::kNginx))
+      GTEST_SKIP();
     etcd_.emplace();
-    if (GetParam() == "nginx") nginx_.emplace(etcd_->address());
-    Options options = RecommendedOptions();
+    if (GetParam() == "nginx")
+      nginx_.emplace(Proxy::Kind::kNginx, etcd_->address());
+    Options options = RecommendedOptions().SetIdempotent();
     options.SetServiceRule("etcdserverpb.Watch", ManyWatchesRule());
     options.SetServiceRule("etcdserverpb.Lease", KeepAliveRule());
     channel_ = CreateChannel(nginx_ ? nginx_->address() : etcd_->address(),
@@ -26,7 +28,7 @@ class EtcdRestarts : public testing::TestWithParam<std::string> {
   }
 
   std::optional<LocalEtcd> etcd_;
-  std::optional<Nginx> nginx_;
+  std::optional<Proxy> nginx_;
   ChannelPtr channel_;
 };
 

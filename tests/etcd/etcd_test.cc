@@ -68,7 +68,7 @@ TEST_F(Etcd, WatchGetsEveryRevisionOnceAcrossThreeRestarts) {
   auto writer = InBackground([&] {
     pb::KV::Stub stub(CreateChannel(etcd_->address(),
                                     grpc::InsecureChannelCredentials(),
-                                    RecommendedOptions()));
+                                    RecommendedOptions().SetIdempotent()));
     pb::PutRequest request;
     request.set_key("key");
     for (pb::PutResponse reply; !done;) {

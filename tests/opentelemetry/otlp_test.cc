@@ -60,7 +60,9 @@ TEST(OtlpExporter, RidesOutARestartOnlyOnceRetriesAreInstalledGlobally) {
   EXPECT_EQ(send_a_span(), ExportResult::kFailure);
 
   const auto watcher = std::make_shared<Watcher>();
-  ASSERT_TRUE(InstallGlobally(RecommendedOptions().AddObserver(watcher)).ok());
+  ASSERT_TRUE(
+      InstallGlobally(RecommendedOptions().SetIdempotent().AddObserver(watcher))
+          .ok());
   auto held = InBackground(send_a_span);
   watcher->AwaitChange("holding");
   collector.emplace(port.address());

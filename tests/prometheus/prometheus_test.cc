@@ -50,8 +50,8 @@ Texts QueriesInTheManual() {
 
 TEST_F(Prometheus, AcceptsAnyMethodName) {
   Server server({Fail(), Answer()});
-  const ChannelPtr channel =
-      server.Connect(RecommendedOptions().AddObserver(counters_));
+  const ChannelPtr channel = server.Connect(
+      RecommendedOptions().SetIdempotent().AddObserver(counters_));
   CallUnary(channel);
   internal::Audience audience;
   audience.Add(counters_);

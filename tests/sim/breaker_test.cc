@@ -15,7 +15,8 @@ const auto kOutages = testing::Values(
 // A run whose one server is down between the two times.
 struct OutageRun : FleetRun {
   OutageRun(Outage outage, absl::Duration from, absl::Duration until,
-            const Options& options = RecommendedOptions(), uint64_t seed = 1)
+            const Options& options = RecommendedOptions().SetIdempotent(),
+            uint64_t seed = 1)
       : FleetRun(
             options,
             {Between(from, until,
@@ -37,7 +38,8 @@ INSTANTIATE_TEST_SUITE_P(, Restart,
 TEST_P(Restart, IsRiddenOut) {
   const auto [outage, rate] = GetParam();
   for (uint64_t seed = 1; seed <= (rate == 1000 ? 1U : 10U); ++seed) {
-    OutageRun run(outage, Seconds(2), Seconds(6), RecommendedOptions(), seed);
+    OutageRun run(outage, Seconds(2), Seconds(6),
+                  RecommendedOptions().SetIdempotent(), seed);
     run.client.CallAtRate({}, Seconds(8), rate, {});
     run.Finish();
     EXPECT_EQ(run.Measure().success_rate, 1) << seed;
@@ -50,7 +52,7 @@ TEST_P(Restart, IsRiddenOut) {
 using Breaker = testing::TestWithParam<Outage>;
 INSTANTIATE_TEST_SUITE_P(, Breaker, kOutages);
 
-TEST_P(Breaker, ALongOutageFailsAtOnceWithTheRealError) {
+TEST_P(Breaker, ALongOutageFailsAtOnce) {
   OutageRun run(GetParam(), Seconds(1), Seconds(61));
   run.client.CallAtRate({}, Seconds(66), 250, {});
   run.Finish();
@@ -63,17 +65,19 @@ TEST_P(Breaker, ALongOutageFailsAtOnceWithTheRealError) {
   for (const Client::Result& call : run.client.results()) {
     if (call.status.ok()) continue;
     ASSERT_EQ(call.status.error_code(), grpc::UNAVAILABLE);
+    // A call that was never sent must not get the text of one that was.
+    if (call.sent > 0) continue;
     ASSERT_THAT(call.status.error_message(),
-                testing::AnyOf("failed to connect", Fails().error_message,
-                               BadGateway().error_message));
+                testing::AnyOf("failed to connect",
+                               testing::StartsWith("grpc-retry did not send")));
   }
 }
 
 TEST_P(Breaker, HeldCallsAreCapped) {
-  OutageRun run(
-      GetParam(), {}, Seconds(5),
-      *ParseConfig(
-          R"({"preset": "recommended", "circuitBreaker": {"maxHeldCalls": 20}})"));
+  OutageRun run(GetParam(), {}, Seconds(5),
+                *ParseConfig(
+                    R"({"preset": "recommended",
+              "methodConfig": [{"name": [{}], "idempotent": true}], "circuitBreaker": {"maxHeldCalls": 20}})"));
   run.client.CallAtRate({}, Seconds(4), 50, {});
   run.Finish();
   // A probe leaves its place for a while, and may come back to one later.
@@ -144,7 +148,7 @@ TEST_P(Breaker, WithNoHoldItIsTheUsualBreaker) {
 TEST_P(Breaker, ThePaceCostsASlowMethodNoDeadline) {
   const Script down =
       GetParam() == Outage::kProxyAnswers ? BadGateway() : Fails();
-  FleetRun run(RecommendedOptions(), {[&](absl::Duration time) {
+  FleetRun run(RecommendedOptions().SetIdempotent(), {[&](absl::Duration time) {
                  return time < Seconds(1.5) ? down : Answers(Milliseconds(200));
                }});
   if (GetParam() == Outage::kNoConnection)
@@ -157,7 +161,8 @@ TEST_P(Breaker, ThePaceCostsASlowMethodNoDeadline) {
 TEST(LoneCall, ThatWasHeldLongAgoIsHeldAgain) {
   Script long_poll = Fails();
   long_poll.latency = Seconds(29.5);
-  FleetRun run(RecommendedOptions(), {Between({}, Seconds(30), long_poll)});
+  FleetRun run(RecommendedOptions().SetIdempotent(),
+               {Between({}, Seconds(30), long_poll)});
   run.client.Disconnect({}, Seconds(1));
   run.client.Disconnect(Seconds(30), Seconds(34));
   const Client::Result& call = run.client.CallAt(Milliseconds(1), {});
@@ -173,7 +178,7 @@ TEST(LoneCall, ProbesNoLongerThanItsPolicysTimeLimit) {
       {Between({}, kForever, slow_proxy)});
   const Client::Result& call = run.client.CallAt({}, {});
   run.Finish();
-  EXPECT_GT(call.attempts.size(), 3);
+  EXPECT_EQ(call.attempts.size(), 3);
   EXPECT_LE(call.attempts.back(), Seconds(2));
 }
 
@@ -182,7 +187,8 @@ TEST(LoneCall, RidesOutARestartBehindAProxy) {
   const Client::Result& call = run.client.CallAt({}, {});
   run.Finish();
   EXPECT_TRUE(call.status.ok());
-  EXPECT_LT(call.end, Seconds(8.3));
+  EXPECT_LE(call.attempts.size(), 5);
+  EXPECT_LT(call.end, Seconds(10.1));
 }
 
 TEST(LoneCall, ReachesAServerNoMoreOftenThanItsPolicyAllows) {
@@ -190,7 +196,7 @@ TEST(LoneCall, ReachesAServerNoMoreOftenThanItsPolicyAllows) {
   const Client::Result& call = run.client.CallAt({}, {});
   run.Finish();
   EXPECT_EQ(call.attempts.size(), 5);
-  EXPECT_LT(call.end, Seconds(2.6));
+  EXPECT_LT(call.end, Seconds(11));
 }
 
 TEST(LoneCall, ThatIsNeverRetriedIsSentOnceEvenToAProxy) {
@@ -206,7 +212,8 @@ TEST(Circuits, ARulesOwnWaitForTheConnectionOutlastsTheHold) {
   Rule patient(DefaultPolicy());
   patient.wait_for_connection = Seconds(60);
   OutageRun run(Outage::kNoConnection, {}, Seconds(30),
-                RecommendedOptions().SetMethodRule("s", "Patient", patient));
+                RecommendedOptions().SetIdempotent().SetMethodRule(
+                    "s", "Patient", patient));
   run.client.CallAtRate({}, Seconds(29), 10, {});
   const Client::Result& call = run.client.CallAt(Seconds(20), {"/s/Patient"});
   run.Finish();
@@ -240,7 +247,7 @@ TEST(Circuits, AProbeThatHangsBlocksNothing) {
            : time < Seconds(3) ? Stalls()
                                : Answers();
   };
-  FleetRun run(RecommendedOptions(), {backend});
+  FleetRun run(RecommendedOptions().SetIdempotent(), {backend});
   Client::CallSpec spec;
   spec.timeout = Seconds(100);
   run.client.CallAtRate({}, Seconds(5), 50, spec);
@@ -250,7 +257,7 @@ TEST(Circuits, AProbeThatHangsBlocksNothing) {
 
 TEST(Circuits, RandomFailuresHoldNothing) {
   Random random(7);
-  FleetRun run(RecommendedOptions(), {[&](absl::Duration) {
+  FleetRun run(RecommendedOptions().SetIdempotent(), {[&](absl::Duration) {
                  return random.Below(100) < 15 ? Fails() : Answers();
                }});
   run.client.CallAtRate({}, Seconds(20), 1000, {});

@@ -47,7 +47,11 @@ void BudgetModel::OnCall(Instant now) {
 
 void BudgetModel::OnSuccess() { left_ = std::min(left_ + refund_, max_); }
 
-void BudgetModel::OnFailure() { left_ = std::max(left_ - 1000, 0); }
+int BudgetModel::OnFailure() {
+  const int taken = std::min(left_, 1000);
+  left_ -= taken;
+  return taken;
+}
 
 bool BudgetModel::TrySpend(Instant now) {
   if (!window_) return max_ == 0 || 2 * left_ > max_;
@@ -58,9 +62,9 @@ bool BudgetModel::TrySpend(Instant now) {
   return true;
 }
 
-void BudgetModel::Refund(Instant spent) {
-  left_ = std::min(left_ + 1000, max_);
-  if (!window_) return;
+void BudgetModel::Refund(int thousandths, Instant spent) {
+  left_ = std::min(left_ + thousandths, max_);
+  if (!window_ || spent == Instant::Never()) return;
   std::deque<int64_t>& charges = window_->charges;
   const auto charge =
       std::find(charges.begin(), charges.end(), QuarterOf(spent));

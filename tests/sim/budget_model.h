@@ -22,9 +22,10 @@ class BudgetModel {
 
   void OnCall(Instant now);
   void OnSuccess();
-  void OnFailure();
+  // Returns the thousandths of a token that it took.
+  int OnFailure();
   bool TrySpend(Instant now);
-  void Refund(Instant spent);
+  void Refund(int thousandths, Instant spent);
 
  private:
   // The quarter of a second in which each recent event fell.

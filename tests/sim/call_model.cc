@@ -41,7 +41,7 @@ void CallModel::CheckOwedAttempt(absl::Duration elapsed) {
   if (setup_.connection->IsWatchedBy(scheduler_)) {
     time_connecting_ += elapsed;
     Expect(time_connecting_ <= rule().wait_for_connection &&
-               now() <= LatestWaitForConnection(),
+               now() <= setup_.LatestWait(),
            "the wait for the connection ends on time");
   } else if (owed_->reader_holds_it || retry_.is_in_debt()) {
     if (owed_->reader_holds_it) retry_.ForgiveTime(elapsed);
@@ -69,14 +69,10 @@ void CallModel::CheckPromptness() {
   Expect(in_time(setup_.parent.end), "a call ends promptly with its parent");
 }
 
-Instant CallModel::LatestWaitForConnection() const {
-  return setup_.deadline - std::min(absl::Milliseconds(100),
-                                    (setup_.deadline - setup_.start) / 4);
-}
-
 // ---- After each event ----
 
-void CallModel::AfterEvent(Call::State state, const AccountUse& account_use) {
+void CallModel::AfterEvent(const Call& call, const AccountUse& account_use) {
+  const Call::State state = call.state();
   if (phase_ == Phase::kDelivering && responses_.unread() == 0) {
     phase_ = Phase::kClosing;
   } else if (cancelled_at_ != Instant::Never() &&
@@ -92,8 +88,9 @@ void CallModel::AfterEvent(Call::State state, const AccountUse& account_use) {
          "a call is done once it has its outcome and its attempts have ended");
   Expect(account_use == retry_.account_use(),
          "the budget hears once of each call, success, failure and retry");
-  if (owed_) owed_->reader_holds_it = state == Call::State::kReaderPaused;
-  Expect(state != Call::State::kReaderPaused || responses_.unread() > 0,
+  const bool paused = call.wait() == internal::PendingAttempt::Wait::kReader;
+  if (owed_) owed_->reader_holds_it = paused;
+  Expect(!paused || responses_.unread() > 0,
          "an attempt waits only for a reader that has messages");
   CheckAttempts();
   CheckWrite();
@@ -240,7 +237,7 @@ void CallModel::ExpectReadyToStart() {
   Expect(now() >= owed_->due, "no attempt starts before its delay has passed");
   Expect(setup_.connection->is_up() ||
              time_connecting_ >= rule().wait_for_connection ||
-             now() >= LatestWaitForConnection(),
+             now() >= setup_.LatestWait(),
          "no attempt is spent while the call may wait for the connection");
 }
 
@@ -339,6 +336,7 @@ void CallModel::OnMessage(int attempt, const grpc::ByteBuffer& message) {
 bool CallModel::Accept(int attempt, const Payload& message) {
   if (!at(attempt).is_wanted()) return false;
   at(attempt).timeout = Instant::Never();
+  at(attempt).got_message = true;
   Choose(attempt);
   if (!is_resumable()) return true;
   const bool lacks_request = StreamsRequests(setup_.kind) && !resume_after_ &&
@@ -384,7 +382,7 @@ void CallModel::OnEnd(int attempt, const internal::AttemptResult& result) {
 
   std::optional<Decision> next;
   const bool cancelled = cancelled_at_ != Instant::Never() ||
-                         (result.parent_ended && code == grpc::CANCELLED);
+                         (result.has_parent && code == grpc::CANCELLED);
   const bool succeeded = code == grpc::OK || (is_complete_ && !cancelled);
   if (ended.standing != Standing::kDismissed && succeeded) {
     retry_.OnSuccess();
@@ -392,11 +390,13 @@ void CallModel::OnEnd(int attempt, const internal::AttemptResult& result) {
   } else if (ended.standing != Standing::kDismissed) {
     last_failure_ = code;
     RetryModel::Failed failed{code, std::nullopt, timed_out,
-                              Barrier(result.parent_ended && !timed_out, code),
+                              Barrier(result.has_parent && !timed_out, code),
                               std::nullopt};
     for (const auto& [key, value] : result.trailers) {
       failed.pushback_ms = std::stoi(std::string(value.data(), value.size()));
     }
+    failed.unsent = result.start_failed;
+    failed.got_message = ended.got_message;
     failed.progress = TakeProgress(attempt);
     if (owed_) failed.pending_due = owed_->due;
     next = retry_.OnFailure(failed);
@@ -427,11 +427,11 @@ RetryModel::Progress CallModel::TakeProgress(int attempt) {
 // Says why the call cannot be sent again, if it cannot.
 std::optional<StopReason> CallModel::Barrier(bool parent_ended,
                                              grpc::StatusCode code) {
+  if (cancelled_at_ != Instant::Never()) return StopReason::kCancelled;
   if (parent_ended) {
     return code == grpc::CANCELLED ? StopReason::kCancelled
                                    : StopReason::kDeadline;
   }
-  if (cancelled_at_ != Instant::Never()) return StopReason::kCancelled;
   return can_resume() ? std::nullopt : commit_;
 }
 

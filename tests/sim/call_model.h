@@ -28,7 +28,7 @@ class CallModel final : public Witness {
   // Checks that nothing fell due in the time since the last event.
   void BeforeEvent();
   // Checks what the event did.
-  void AfterEvent(internal::Call::State state, const AccountUse& account_use);
+  void AfterEvent(const internal::Call& call, const AccountUse& account_use);
 
   // From the caller.
   void OnCallStart();
@@ -90,6 +90,7 @@ class CallModel final : public Witness {
     Standing standing = Standing::kWanted;
     bool cancelled = false;
     bool has_headers = false;
+    bool got_message = false;
     bool ever_asked = false;
     bool asked = false;
     Instant timeout = Instant::Never();
@@ -125,7 +126,6 @@ class CallModel final : public Witness {
   void CheckPromptness();
   void CheckAttempts();
   void CheckWrite();
-  Instant LatestWaitForConnection() const;
   void ExpectReadyToStart();
 
   void Begin(const Try& attempt);

@@ -1,6 +1,7 @@
 #ifndef GRPC_RETRY_TESTS_SIM_CALL_SETUP_H_
 #define GRPC_RETRY_TESTS_SIM_CALL_SETUP_H_
 
+#include <algorithm>
 #include <cstddef>
 
 #include "grpc_retry/rule.h"
@@ -32,6 +33,11 @@ struct ReplayLimits {
 
 // All that the models know of a call before it starts.
 struct CallSetup {
+  // A wait for the connection ends by then, to leave time for one attempt.
+  Instant LatestWait() const {
+    return deadline - std::min(absl::Milliseconds(100), (deadline - start) / 4);
+  }
+
   CallKind kind = CallKind::kUnary;
   bool headers_first = false;  // The caller asks for the headers alone.
   const KnownRule* known = nullptr;

@@ -1,6 +1,7 @@
 #include "tests/sim/checked_call.h"
 
 #include <algorithm>
+#include <set>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -45,19 +46,27 @@ class CheckedCall::AccountSpy final : public internal::BudgetAccount {
     ++call_.account_use_.successes;
     if (account_) account_->RecordSuccess();
   }
-  void RecordFailure() override {
+  int RecordFailure() override {
     ++call_.account_use_.failures;
-    if (account_) account_->RecordFailure();
+    const int taken = account_ ? account_->RecordFailure() : 0;
+    thousandths_owed_ += taken;
+    return taken;
   }
   bool TrySpend(Instant now) override {
     const bool granted = !account_ || account_->TrySpend(now);
+    if (granted) spent_.insert(now);
     call_.scheduler_.Note(granted ? "pays for" : "cannot pay for",
                           " an attempt");
     call_.model_.OnCharge(++call_.account_use_.charges, granted);
     return granted;
   }
-  void Refund(Instant spent) override {
-    if (account_) account_->Refund(spent);
+  void Refund(const Charge& charge) override {
+    thousandths_owed_ -= charge.thousandths_of_a_token;
+    const bool was_spent = charge.spent_at == Instant::Never() ||
+                           spent_.erase(charge.spent_at) == 1;
+    call_.scheduler_.Expect(thousandths_owed_ >= 0 && was_spent,
+                            "a call is given back only what it has paid");
+    if (account_) account_->Refund(charge);
     call_.model_.OnRefund();
   }
   std::shared_ptr<BudgetAccount> Reopen(
@@ -68,6 +77,8 @@ class CheckedCall::AccountSpy final : public internal::BudgetAccount {
  private:
   CheckedCall& call_;
   const std::shared_ptr<BudgetAccount> account_;
+  int thousandths_owed_ = 0;  // To the call, at most.
+  std::set<Instant> spent_;
 };
 
 CheckedCall::CheckedCall(World& world, int id, RandomChannel& channel,
@@ -169,8 +180,9 @@ void CheckedCall::Begin() {
                                    PickMs(random_, {5, 1000000}));
   }
   call_ = std::make_unique<internal::Call>(
-      internal::RetryState(MakeConfig(), callers_deadline_, scheduler_.Now()),
-      setup_.kind, scheduler_, transport_, static_cast<Caller&>(*this));
+      internal::RetryState(MakeConfig(), setup_.kind, callers_deadline_,
+                           scheduler_.Now()),
+      scheduler_, transport_, static_cast<Caller&>(*this));
   if (StreamsRequests(setup_.kind) && random_.OneIn(8)) {
     return caller_.BeginCorked();
   }
@@ -189,11 +201,12 @@ void CheckedCall::BeforeEvent() {
 }
 
 void CheckedCall::AfterEvent() {
-  model_.AfterEvent(call_->state(), account_use_);
+  model_.AfterEvent(*call_, account_use_);
   scheduler_.Expect(
       channel_.ReplayBytesAreExact(),
       "the channel counts just the bytes that are kept for replay");
   tally_.states.set(static_cast<size_t>(call_->state()));
+  if (call_->wait()) tally_.waits.set(static_cast<size_t>(*call_->wait()));
   const std::optional<Ending>& ending = model_.ending();
   if (!ending || !model_.is_done() || std::exchange(ended_, true)) return;
 

@@ -21,9 +21,10 @@ struct StreamChannel {
 
   absl::Duration now() const { return world.now().since_origin(); }
   // For a stream under the channel's rule, with no deadline.
-  internal::RetryState NewRetryState() const {
+  internal::RetryState NewRetryState(internal::CallKind kind) const {
     const auto current = rules.Current();
     return {{current, nullptr, current->settings->FindRule("/s/m"), {}},
+            kind,
             Instant::Never(),
             world.now()};
   }
@@ -55,7 +56,7 @@ class OpenStream final : private Server,
       : plan_(std::move(plan)),
         scheduler_(channel.world, 0),
         transport_({scheduler_, *this, *this, kKind, {}}, channel.connection),
-        call_(channel.NewRetryState(), kKind, scheduler_, transport_, *this) {
+        call_(channel.NewRetryState(kKind), scheduler_, transport_, *this) {
     internal::Request request;
     request.message = {Payload{0, -1}.ToBytes(), {}};
     call_.Start(std::move(request));

@@ -63,6 +63,33 @@ class OneStream : public testing::Test {
   std::optional<OpenStream> stream_;
 };
 
+// However a stream breaks and resumes, the account gains only what its
+// successes return. So it cannot hide the failures of other calls.
+TEST(Tokens, AreConserved) {
+  constexpr double kTokens = 1000, kReturned = 0.001;
+  for (uint64_t seed = 1; seed <= 100; ++seed) {
+    Random random(seed);
+    StreamChannel channel(Options(Resumable(MaxTries(Constant(Seconds(1)), 99)))
+                              .SetBudget(Budget::Tokens(kTokens, kReturned)),
+                          seed);
+    internal::BudgetAccount& account = *channel.rules.Current()->account;
+    for (int i = 0; i < 100; ++i) account.RecordFailure();
+    OpenStream::Plan plan{[&](int attempt) {
+      if (attempt > 40) return Sends(1, grpc::OK);
+      Script script = Sends(random.Below(3), grpc::UNAVAILABLE,
+                            random.Pick({Seconds(0), Seconds(2)}));
+      script.sends_headers = random.OneIn(2);
+      return script;
+    }};
+    const OpenStream stream(channel, plan);
+    channel.world.Run();
+    ASSERT_EQ(stream.code(), grpc::OK);
+    const double gained = *account.share_of_tokens() * kTokens - 900;
+    ASSERT_LE(gained, stream.attempts() * kReturned + 1e-9) << seed;
+    ASSERT_GE(gained, -stream.attempts()) << seed;
+  }
+}
+
 TEST_F(OneStream, ProgressRefillsTheWaitForTheConnection) {
   Rule rule = Resumable(MaxTries(2));
   rule.wait_for_connection = Seconds(10);

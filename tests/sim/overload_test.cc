@@ -13,12 +13,16 @@ Backend Shedding(grpc::StatusCode code) {
 }
 
 Options Throttled() {
-  return RecommendedOptions().SetAdaptiveThrottling(AdaptiveThrottling());
+  return RecommendedOptions()
+      .SetIdempotent()
+      .SetCircuitBreaker(std::nullopt)
+      .SetAdaptiveThrottling(AdaptiveThrottling());
 }
 
 TEST(Throttling, AnOverloadedServerGetsTwiceWhatItCanDo) {
   for (const grpc::StatusCode code :
        {grpc::UNAVAILABLE, grpc::RESOURCE_EXHAUSTED}) {
+    SCOPED_TRACE(code);
     FleetRun run(Throttled(), {Shedding(code)});
     run.client.CallAtRate({}, Seconds(20), 1000, {});
     run.client.CallAtRate(Seconds(20), Seconds(40), 50, {});
@@ -29,7 +33,9 @@ TEST(Throttling, AnOverloadedServerGetsTwiceWhatItCanDo) {
     EXPECT_GT(run.diary->reasons[StopReason::kThrottled], 15'000);
     EXPECT_EQ(run.Measure(Seconds(35)).success_rate, 1);
     for (const Client::Result& call : run.client.results()) {
-      ASSERT_THAT(call.status.error_code(), testing::AnyOf(grpc::OK, code));
+      if (call.status.ok()) continue;
+      ASSERT_EQ(call.status.error_code(),
+                call.sent > 0 ? code : grpc::UNAVAILABLE);
     }
   }
 }
@@ -43,7 +49,8 @@ TEST(Throttling, ABurstInFlightAndAFewFailuresAreNoOverload) {
 }
 
 TEST(Spike, TheServerRecoversAsSoonAsTheLoadFalls) {
-  FleetRun run(RecommendedOptions(), {Queueing(Milliseconds(2))});
+  FleetRun run(RecommendedOptions().SetIdempotent(),
+               {Queueing(Milliseconds(2))});
   Client::CallSpec spec;
   spec.timeout = Seconds(10);
   run.client.CallAtRate({}, Seconds(3), 350, spec);

@@ -105,7 +105,9 @@ void OwnCall::OnMessage(Attempt& /*attempt*/, grpc::ByteBuffer& message) {
 void OwnCall::OnEnd(Attempt& /*attempt*/,
                     const internal::AttemptResult& result) {
   status_ = result.status;
-  parent_ended_ = result.parent_ended;
+  parent_ended_ = result.has_parent;
+  source_ = result.source;
+  start_failed_ = result.start_failed;
   for (const auto& [key, value] : result.trailers) {
     pushback_.assign(value.data(), value.size());
     trailers_.emplace(key, pushback_);
@@ -168,7 +170,8 @@ void OwnCall::ReportEnd() {
   scheduler_.Note("sees that its own attempt ended");
   // A sole reply comes in the batch that has the status.
   for (const grpc::ByteBuffer& message : unread_) Offer(message);
-  const internal::AttemptResult result{status_, trailers_, parent_ended_};
+  const internal::AttemptResult result{status_, trailers_, parent_ended_,
+                                       source_, start_failed_};
   model_.OnEnd(1, result);
   const bool answers = model_.ending() && model_.ending()->attempt == 1;
   stage_ = Stage::kHeld;
@@ -190,7 +193,8 @@ void OwnCall::ReportDrained(size_t next) {
     return;
   }
   scheduler_.Note("reports the end of its drained attempt");
-  const internal::AttemptResult result{status_, trailers_, parent_ended_};
+  const internal::AttemptResult result{status_, trailers_, parent_ended_,
+                                       source_, start_failed_};
   model_.OnEnd(1, result);
   call_.OnEnd(*this, result);
   stage_ = Stage::kTakenOver;

@@ -88,6 +88,8 @@ class OwnCall final : public internal::OwnAttempt,
   std::string pushback_;
   Trailers trailers_;
   bool parent_ended_ = false;
+  internal::StatusSource source_ = internal::StatusSource::kUnknown;
+  bool start_failed_ = false;
 
   std::optional<internal::Batch> headers_batch_, read_batch_, status_batch_;
   std::optional<internal::Batch> write_batch_;

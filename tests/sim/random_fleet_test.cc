@@ -63,8 +63,8 @@ TEST(RandomFleets, EveryCallEndsInTimeAndWithinItsPolicy) {
       const Client::Result& call = run.client.results()[i];
       ASSERT_LE(call.latency(),
                 std::min(specs[i].timeout, specs[i].cancel_after));
-      ASSERT_LE(call.attempts.size(),
-                specs[i].method == "/s/Write" ? 1 : kTries);
+      ASSERT_LE(call.attempts.size(), kTries);
+      ASSERT_TRUE(specs[i].method != "/s/Write" || call.sent <= 1);
       ASSERT_FALSE(call.status.ok() && call.attempts.empty());
     }
     ASSERT_TRUE(long_after.status.ok());

@@ -18,9 +18,13 @@ TEST(RandomCalls, KeepEveryPromiseInEveryStateAndForEveryReason) {
 
   for (int state = 0; state <= static_cast<int>(internal::Call::State::kDone);
        ++state) {
-    // RandomFleets has the breaker.
-    if (state == static_cast<int>(internal::Call::State::kHeld)) continue;
     EXPECT_TRUE(tally.states[state]) << "No call was in state " << state;
+  }
+  using Wait = internal::PendingAttempt::Wait;
+  for (int wait = 0; wait <= static_cast<int>(Wait::kHook); ++wait) {
+    // RandomFleets has the breaker.
+    if (wait == static_cast<int>(Wait::kGate)) continue;
+    EXPECT_TRUE(tally.waits[wait]) << "No attempt was in wait " << wait;
   }
   for (int number = 0; number <= static_cast<int>(StopReason::kNoThread);
        ++number) {

@@ -23,7 +23,7 @@ class RandomUpload final : private Server,
         random_(channel_.world.random()),
         scheduler_(channel_.world, 0),
         transport_({scheduler_, *this, *this, kKind, {}}, channel_.connection),
-        call_(channel_.NewRetryState(), kKind, scheduler_, transport_, *this) {
+        call_(channel_.NewRetryState(kKind), scheduler_, transport_, *this) {
     call_.Start({});
     ReadLater();
     WriteLater();

@@ -13,7 +13,7 @@ RetryModel::RetryModel(FakeScheduler& scheduler, const CallSetup& setup)
 }
 
 void RetryModel::OnSuccess() {
-  if (setup_.budget == nullptr) return;
+  if (setup_.budget == nullptr || was_steady_) return;
   setup_.budget->OnSuccess();
   ++account_use_.successes;
 }
@@ -26,13 +26,13 @@ Decision RetryModel::OnFailure(const Failed& failed) {
       absl::Milliseconds(failed.pushback_ms.value_or(0));
   const bool refused = pushback < absl::ZeroDuration();
   if (failed.progress != Progress::kNone) OnProgress(failed.progress);
-  if (!failed.pending_due) {
-    paid_.reset();
-    debt_.reset();
-  }
+  paid_.reset();
+  debt_.reset();
+  thousandths_taken_ = 0;
+  was_steady_ = false;
   if (setup_.budget != nullptr && (retryable || refused) &&
       failed.progress != Progress::kFull) {
-    setup_.budget->OnFailure();
+    thousandths_taken_ = setup_.budget->OnFailure();
     ++account_use_.failures;
   }
   if (refused) refusal_ = StopReason::kServerRefused;
@@ -45,15 +45,19 @@ Decision RetryModel::OnFailure(const Failed& failed) {
   }
   if (failed.barrier == StopReason::kDeadline ||
       (failed.code == grpc::DEADLINE_EXCEEDED &&
-       now + absl::Milliseconds(5) >= setup_.deadline)) {
+       now >= (retryable ? setup_.deadline - absl::Milliseconds(5)
+                         : setup_.LatestWait()))) {
     return Decision::Stop(StopReason::kDeadline);
   }
   if (!retryable) return Decision::Stop(StopReason::kPermanent);
   if (failed.barrier) return Decision::Stop(*failed.barrier);
-  if (rule.at_most_once && (!failed.pushback_ms || failed.timed_out)) {
+  if (refusal_) return Decision::Stop(*refusal_);
+  const bool did_nothing =
+      failed.unsent ||
+      (failed.pushback_ms && !failed.timed_out && !failed.got_message);
+  if (rule.at_most_once && !did_nothing) {
     return Decision::Stop(StopReason::kAtMostOnce);
   }
-  if (refusal_) return Decision::Stop(*refusal_);
 
   if (failed.pushback_ms) {
     pushed_back_until_ = std::max(pushed_back_until_, now + pushback);
@@ -108,7 +112,7 @@ bool RetryModel::PayDebt() {
 bool RetryModel::OnRetryStarts() {
   const std::optional<Debt> debt = std::exchange(debt_, std::nullopt);
   if (!debt) return true;
-  paid_ = debt->last_asked;
+  paid_ = Instant::Never();
   return debt->last_asked >= debt->since + absl::Seconds(1);
 }
 
@@ -121,12 +125,14 @@ bool RetryModel::OnRefund(Instant latest_start) {
   expects_refund_ = false;
   setup_.budget->OnCall(scheduler_.Now());
   ++account_use_.calls;
+  OnSuccess();
+  was_steady_ = true;
   return allowed;
 }
 
 void RetryModel::Refund() {
   if (!paid_) return;
-  setup_.budget->Refund(*paid_);
+  setup_.budget->Refund(thousandths_taken_, *paid_);
   paid_.reset();
   expects_refund_ = true;
 }

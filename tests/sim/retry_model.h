@@ -33,6 +33,8 @@ class RetryModel {
     std::optional<StopReason> barrier;
     std::optional<Instant> pending_due;
     Progress progress = Progress::kNone;
+    bool unsent = false;
+    bool got_message = false;
   };
 
   RetryModel(FakeScheduler& scheduler, const CallSetup& setup);
@@ -75,7 +77,10 @@ class RetryModel {
   int heartbeats_ = 0;
 
   bool has_progressed_ = false;
-  std::optional<Instant> paid_;  // For the latest retry, until it is refunded.
+  // For the latest retry, until it is refunded. Never, if it went unpaid.
+  std::optional<Instant> paid_;
+  int thousandths_taken_ = 0;  // By the latest failure.
+  bool was_steady_ = false;    // The latest attempt has counted as a success.
   bool expects_refund_ = false;
   struct Debt {
     Instant since;

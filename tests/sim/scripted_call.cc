@@ -11,7 +11,7 @@ ScriptedCall::ScriptedCall(const Options& options, std::vector<Script> scripts,
                            internal::CallKind kind, Instant deadline)
     : scripts_(std::move(scripts)),
       transport_({scheduler_, *this, *this, kind, {}}, connection_),
-      call_({ConfigFor(options), deadline, scheduler_.Now()}, kind, scheduler_,
+      call_({ConfigFor(options), kind, deadline, scheduler_.Now()}, scheduler_,
             transport_, *this) {}
 
 void ScriptedCall::Run() {

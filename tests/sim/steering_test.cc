@@ -42,7 +42,7 @@ TEST(Steering, CallsComeBackWhenTheBackendHeals) {
   for (const Balancer balancer :
        {Balancer::kPickFirst, Balancer::kRoundRobin}) {
     FleetRun run(
-        RecommendedOptions(),
+        RecommendedOptions().SetIdempotent(),
         {Between(Seconds(1), Seconds(6), Fails()), Healthy(), Healthy()},
         balancer);
     run.client.CallAtRate({}, Seconds(20), 200, {});
@@ -54,7 +54,7 @@ TEST(Steering, CallsComeBackWhenTheBackendHeals) {
 }
 
 TEST(Steering, DeadlinesAloneShowAStall) {
-  FleetRun run(RecommendedOptions(),
+  FleetRun run(RecommendedOptions().SetIdempotent(),
                {Between(Seconds(1), kForever, Stalls()), Healthy(), Healthy()});
   Client::CallSpec spec;
   spec.timeout = Seconds(1);
@@ -62,7 +62,7 @@ TEST(Steering, DeadlinesAloneShowAStall) {
   run.Finish();
   EXPECT_GE(run.Measure(Seconds(4)).success_rate, 0.98);
 
-  FleetRun quiet(RecommendedOptions(),
+  FleetRun quiet(RecommendedOptions().SetIdempotent(),
                  {Between({}, kForever, Stalls()), Healthy(), Healthy()},
                  Balancer::kRoundRobin);
   quiet.client.CallAtRate({}, Seconds(120), 5, spec);
@@ -107,7 +107,7 @@ TEST(Steering, ApplicationErrorsNeverSteer) {
 }
 
 TEST(Steering, AnOutageOpensOnlyAHandfulOfSpares) {
-  FleetRun run(RecommendedOptions(),
+  FleetRun run(RecommendedOptions().SetIdempotent(),
                {Between(Seconds(1), kForever, BadGateway())});
   run.client.CallAtRate({}, Seconds(60), 100, {});
   run.Finish();

@@ -10,6 +10,7 @@ namespace grpc_retry::sim {
 struct Tally {
   int64_t calls = 0;
   std::bitset<32> states;        // By Call::State.
+  std::bitset<32> waits;         // By PendingAttempt::Wait.
   std::bitset<32> stop_reasons;  // By StopReason.
   int64_t adaptive_hedges = 0;
   int64_t resumes = 0;
@@ -17,6 +18,7 @@ struct Tally {
   void Add(const Tally& other) {
     calls += other.calls;
     states |= other.states;
+    waits |= other.waits;
     stop_reasons |= other.stop_reasons;
     adaptive_hedges += other.adaptive_hedges;
     resumes += other.resumes;

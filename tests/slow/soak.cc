@@ -41,7 +41,7 @@ std::string Config(int version) {
            "adaptiveBackoff": {"initial": "1ms", "max": "10ms"},
            "retryableStatusCodes": ["UNAVAILABLE"]}}],
          "replayLimits": {"perCallBytes": 9000}})",
-      R"("timeout": "1s"}], "preset": "recommended", "adaptiveThrottling": {},
+      R"("timeout": "1s", "idempotent": true}], "preset": "recommended", "adaptiveThrottling": {},
          "circuitBreaker": {"failureRatio": 0.3, "openFor": "5ms", "holdFor": "50ms"}})"};
   return absl::StrCat(R"({"loadBalancingConfig": [{"round_robin": {}}],
                           "methodConfig": [{"name": [{}], )",

@@ -1,5 +1,5 @@
 # Shared with the examples and benchmarks.
-add_library(process STATIC nginx.cc process.cc)
+add_library(process STATIC process.cc proxy.cc)
 grpc_retry_configure(process)
 target_link_libraries(process PUBLIC absl::strings absl::time)
 

@@ -31,6 +31,16 @@ struct CallRecord {
 // One line for each attempt, and one for the summary.
 std::ostream& operator<<(std::ostream& out, const CallRecord& record);
 
+// How the call that was made with `context` failed. It needs no CallScope. It
+// is empty for a call that succeeded or has not ended, and for one that this
+// library left alone because the options have nothing for its method.
+//
+//   if (!status.ok()) {
+//     std::optional<CallSummary> summary = SummaryOf(context);
+//     if (!summary || summary->may_have_run) CheckWhetherItWasCharged();
+//   }
+std::optional<CallSummary> SummaryOf(const grpc::ClientContext& context);
+
 // Attaches to the call that is next made with a context. Make it after the
 // context and before the call. The two may be destroyed in either order. A
 // scope that is destroyed before the call begins has no effect.

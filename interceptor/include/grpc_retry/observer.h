@@ -58,6 +58,9 @@ struct CallSummary {
   std::string peer{};  // Of the last attempt that the call waited for.
   std::string target{};
   uint64_t call_id = 0;
+  // False only if no handler can have acted on the call: each of its attempts
+  // was never sent, or was refused with a pushback.
+  bool may_have_run = true;
 };
 
 // A new state of a channel, or of one of its methods.

@@ -54,6 +54,7 @@ std::shared_ptr<grpc::Channel> CreateChannel(
   const auto settings = internal::Publisher::Of(options).settings();
   grpc::ChannelArguments own = arguments;
   internal::ChannelSetup setup = internal::ShareConfig(*settings, own);
+  setup.grpc_may_retry = internal::LeaveRetriesToOneLayer(target, own);
   if (settings->protections.holds()) internal::ResolvePromptly(own);
   interceptors.erase(
       std::remove(interceptors.begin(), interceptors.end(), nullptr),

@@ -56,6 +56,9 @@ class PatternedFactory : public AttemptFactory {
     return pattern().link().connection(channel());
   }
   bool has_parent() const final { return pattern().settings().has_parent(); }
+  std::string target() final {
+    return CanConnect(channel()) ? TargetOf(channel()) : "";
+  }
   SpareChannel& spare() final { return pattern().link().spare(); }
   std::shared_ptr<AttemptFactory> On(
       std::shared_ptr<grpc::Channel> channel) final;

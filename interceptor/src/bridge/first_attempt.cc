@@ -78,11 +78,12 @@ void AddIdempotencyKey(Metadata& metadata) {
          absl::Nanoseconds(left.tv_nsec);
 }
 
-[[gnu::hot]] bool IsTimed(const Rule& rule, CallKind kind) {
+[[gnu::hot]] bool IsTimed(const RetryState& retry) {
+  const Rule& rule = retry.rule();
   return rule.attempt_timeout != absl::InfiniteDuration() ||
-         (StreamsReplies(kind) &&
+         (StreamsReplies(retry.kind()) &&
           rule.idle_timeout != absl::InfiniteDuration()) ||
-         (rule.hedging && !rule.at_most_once && !StreamsRequests(kind));
+         retry.hedges();
 }
 
 [[gnu::hot]] bool MayTap(Ops& ops) {
@@ -93,18 +94,19 @@ void AddIdempotencyKey(Metadata& metadata) {
                                              ChannelLink& link,
                                              const RetryState& retry) {
   const Rule& rule = retry.rule();
-  const CallKind kind = KindOf(info);
+  const CallKind kind = retry.kind();
   // A stream, or a queue's call, is seen to answer only when its caller asks.
   // A timer could then fire after the server had answered.
   const bool timer_is_unsafe =
-      IsTimed(rule, kind) &&
+      IsTimed(retry) &&
       !(MayTap(ops) && kind == CallKind::kUnary && ApiOf(ops) != Api::kQueue);
   // Only an attempt of ours can wait for the connection, or tell that it was
   // never sent.
   const bool minds_connection =
-      rule.at_most_once || ((rule.wait_for_connection > absl::ZeroDuration() ||
-                             retry.gate().holds()) &&
-                            WaitForReadyOf(*info.client_context()) != false);
+      ((retry.gate().holds() ||
+        rule.wait_for_connection > absl::ZeroDuration()) &&
+       WaitForReadyOf(*info.client_context()) != false) ||
+      retry.repeatability() != Repeatability::kRepeatable;
   if (timer_is_unsafe || !retry.gate().is_clear() ||
       (minds_connection && IsDisconnected(info, link)) ||
       (PlaceOf(ops) > 0 && FollowsAnotherOfOurs(ops, info))) {
@@ -131,7 +133,6 @@ void AddIdempotencyKey(Metadata& metadata) {
   if (!metadata.empty()) request.metadata = metadata;
   request.credentials = context.credentials();
   request.wait_for_ready = WaitForReadyOf(context);
-  request.writes_after_start = rule.at_most_once;
 }
 
 [[gnu::hot]] bool CanSendTimeout(grpc::ClientContext& context) {

@@ -12,7 +12,7 @@ CallKind KindOf(const RpcInfo& info);
 Instant DeadlineOf(const grpc::ClientContext& context);
 
 // Whether a hedge or a timeout of the attempt may overtake an attempt.
-bool IsTimed(const Rule& rule, CallKind kind);
+bool IsTimed(const RetryState& retry);
 // Whether ours may tap the call that `ops` belongs to.
 bool MayTap(Ops& ops);
 

@@ -22,7 +22,7 @@ InterceptedCall::InterceptedCall(RpcInfo& info, ChannelLink& link,
       parent_(ParentOf(context())),
       served_(origin.served),
       caller_(context()),
-      call_(std::move(retry), KindOf(info), *this, *this, caller_) {}
+      call_(std::move(retry), *this, *this, caller_) {}
 
 void InterceptedCall::StartOwnUnary(Request&& request, OwnAttempt& own,
                                     Instant own_deadline,
@@ -87,7 +87,8 @@ std::shared_ptr<AttemptFactory> InterceptedCall::NewAttemptFactory() {
 // The call is over, and its status is about to be delivered.
 void InterceptedCall::Detach() {
   CallScheduler::Detach();
-  if (call_.gave_up()) {
+  const CallSummary* const failure = call_.failure();
+  if (failure != nullptr && GaveUp(failure->stop_reason, failure->attempts)) {
     if (parent_ != nullptr) served_ = ServedCall::Find(parent_);
     if (served_ != nullptr) served_->downstream_gave_up = true;
   }
@@ -109,7 +110,7 @@ bool InterceptedCall::StartOwnStream(Ops& ops) {
     if (!StreamsRequests(call_.kind()) && Has(ops, Hook::PRE_SEND_MESSAGE)) {
       ShareSentMessage(ops, typed_form, request.message);
     }
-    if (rule().hedging && call_.kind() == CallKind::kUnary) {
+    if (retry().hedges() && call_.kind() == CallKind::kUnary) {
       later_ = LaterInterceptors::OfHedgedCall(ops, info_);
     }
     if (needs_timeout) SendTimeout(context(), retry());

@@ -31,6 +31,11 @@ class InterceptedCall final : public CallScheduler, private GrpcTransport {
   // Only the call's events may use it.
   Call& machine() { return call_; }
 
+  // Null until the call has ended, and for one that succeeded.
+  const CallSummary* failure() const {
+    return done_.load(std::memory_order_acquire) ? call_.failure() : nullptr;
+  }
+
   // An event, as Call::StartOwn. `own` then deals with the call's one batch.
   void StartOwnUnary(Request&& request, OwnAttempt& own, Instant own_deadline,
                      std::shared_ptr<LaterInterceptors> later);

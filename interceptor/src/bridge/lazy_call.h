@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "interceptor/src/bridge/intercepted_call.h"
+#include "interceptor/src/call/notices.h"
 
 namespace grpc_retry::internal {
 
@@ -17,7 +18,10 @@ class LazyCall {
       : info_(info),
         link_(link),
         callers_deadline_(DeadlineOf(*info.client_context())),
-        retry_(std::move(config), callers_deadline_, Instant::Now()) {}
+        retry_(std::move(config), KindOf(info), callers_deadline_,
+               Instant::Now()) {
+    if (retry_.rule().hedging) NoteIfUnhedged(retry_);
+  }
   ~LazyCall() {
     if (call_ != nullptr) call_->Abandon();
   }

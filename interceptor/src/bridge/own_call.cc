@@ -1,7 +1,6 @@
 #include "interceptor/src/bridge/own_call.h"
 
 #include "interceptor/src/transport/addresses.h"
-#include "interceptor/src/transport/parent_watch.h"
 
 namespace grpc_retry::internal {
 
@@ -20,8 +19,11 @@ std::string OwnCall::Peer(const grpc::Status& status) {
 AttemptResult OwnCall::ResultOf(grpc::Status& status) const {
   static const Trailers& none = *new Trailers;
   if (status.ok()) return {status, none};
+  const StatusSource source = SourceOf(core(), status, context(), [&] {
+    return CanConnect(ChannelOf(info_)) ? TargetOf(ChannelOf(info_)) : "";
+  });
   return {status, context().GetServerTrailingMetadata(),
-          ParentOf(context()) != nullptr && EndedWithParent(context(), status)};
+          ParentOf(context()) != nullptr, source};
 }
 
 }  // namespace grpc_retry::internal

@@ -17,9 +17,27 @@ namespace grpc_retry::internal {
       sent_typed_message_(ops.GetSendMessage() != nullptr),
       deadline_(call.callers_deadline()) {}
 
+// A queue's caller may destroy its context without ever polling for the batch.
+// Neither the timer nor the machine may then be left pointing at this.
+[[gnu::hot]] OwnUnary::~OwnUnary() {
+  if (came_up_) return;
+  Disarm();
+  InterceptedCall* const call = call_.built();
+  if (call == nullptr) return;
+  call->RunAndWait([&] {
+    grpc::Status cancelled = grpc::Status::CANCELLED;
+    call->machine().Cancel();
+    call->machine().OnEnd(*this, {cancelled, {}});
+  });
+}
+
+std::string OwnUnary::Peer(const grpc::Status& status) {
+  return came_up_ ? OwnCall::Peer(status) : "";
+}
+
 [[gnu::hot]] void OwnUnary::SendDown() {
   const Rule& rule = call_.retry().rule();
-  const bool timed = IsTimed(rule, CallKind::kUnary);
+  const bool timed = IsTimed(call_.retry());
   CopyFromContext(context(), rule, request_);
   ShareSentMessage(ops_, TypedFormFor(ops_, info_), request_.message);
   // A tap saves a queue or callback caller a trip through its queue. It also
@@ -34,8 +52,7 @@ namespace grpc_retry::internal {
 // One timer stands in for all of the machine's, until the first is due.
 [[gnu::hot]] void OwnUnary::SetUpTimers() {
   const RetryState& retry = call_.retry();
-  if (retry.rule().hedging)
-    later_ = LaterInterceptors::OfHedgedCall(ops_, info_);
+  if (retry.hedges()) later_ = LaterInterceptors::OfHedgedCall(ops_, info_);
   const Instant due = retry.start() + std::min(retry.rule().attempt_timeout,
                                                retry.HedgeDelay());
   const Instant due_or_timeout = std::min(due, retry.deadline());
@@ -96,6 +113,7 @@ void OwnUnary::OnDue() {
 }
 
 [[gnu::hot]] void OwnUnary::OnUp() {
+  came_up_ = true;
   // Serializing the request clears its typed form, and gRPC then skips this
   // hook. Earlier interceptors still have to get it.
   if (sent_typed_message_) ShowHook(ops_, Hook::POST_SEND_MESSAGE);

@@ -19,15 +19,17 @@ class OwnUnary final : public OwnCall,
  public:
   // `ops` is the batch, on its way down.
   OwnUnary(LazyCall& call, Ops& ops);
+  ~OwnUnary() override;
 
   void SendDown();
   void OnUp();
 
   void Finish() override { PassUp(ops_); }
-  // It receives nothing that the caller has not asked for, so it has none of
-  // the events that these answer.
+  // It receives nothing that the caller has not asked for, so these two are
+  // used only if the caller abandons it.
   Headers CopyHeaders() override { return {}; }
-  Reply CopyReply() override { return {}; }
+  Reply CopyReply() override { return ReplyOf(grpc::Status::CANCELLED); }
+  std::string Peer(const grpc::Status& status) override;
 
  private:
   grpc_call* core() const override { return context().c_call(); }
@@ -47,7 +49,8 @@ class OwnUnary final : public OwnCall,
   bool tapped_ = false;
   bool sent_typed_message_;
   bool turned_around_ = false;
-  Instant deadline_;  // At which the attempt ends by itself.
+  bool came_up_ = false;  // The batch has completed.
+  Instant deadline_;      // At which the attempt ends by itself.
   Request request_;
   // The stub's objects live in the arena of the context's first core call.
   CoreCall displaced_;

@@ -38,6 +38,9 @@ class RetryingChannel {
       const std::string target = TargetOf(channel);
       const auto state = source_->Current()->state;
       state->target = CanConnect(channel) ? CanonicalTarget(target) : target;
+      if (state->setup.grpc_may_retry && CanConnect(channel)) {
+        state->grpc_retries = NewBuiltInRetryTest(channel.weak_from_this());
+      }
       AddToChannelList({&channel, channel.weak_from_this(), state});
       has_met_.store(true, std::memory_order_release);
     });
@@ -79,12 +82,6 @@ class RetryingChannel {
   NearMisses near_misses_;
 };
 
-ChannelSetup SetupOfForeign(grpc::Channel& channel) {
-  ChannelSetup setup;
-  setup.grpc_retries = NewBuiltInRetryTest(channel.weak_from_this());
-  return setup;
-}
-
 bool HasOwnInterceptor(RpcInfo& info) {
   static const Bystander* const bystander = new Bystander;
   return absl::c_any_of(
@@ -95,10 +92,13 @@ bool HasOwnInterceptor(RpcInfo& info) {
 
 class RetryFactory final : public Factory {
  public:
-  RetryFactory(const LiveOptions& options, ChannelSetup setup,
+  // A guest is on a channel that someone else made.
+  enum class Role { kOwner, kGuest };
+
+  RetryFactory(const LiveOptions& options, Role role, ChannelSetup setup,
                ChannelLink::Origin origin)
       : options_(options),
-        is_guest_(setup.grpc_retries != nullptr),
+        role_(role),
         own_(*this, options, std::move(setup), std::move(origin)) {}
 
   void Meet(grpc::Channel& channel) { own_.Meet(channel); }
@@ -118,7 +118,7 @@ class RetryFactory final : public Factory {
       return nullptr;
     }
     // A user's factory may wrap another of ours, where Attach cannot see it.
-    if (is_guest_ &&
+    if (role_ == Role::kGuest &&
         (ChannelLink::IsAttempt(*info) || HasOwnInterceptor(*info))) {
       return nullptr;
     }
@@ -134,11 +134,10 @@ class RetryFactory final : public Factory {
     grpc::Channel& channel = ChannelOf(info);
     RetryingChannel* const foreign =
         HasOwnInterceptor(info) ? nullptr : foreign_.Find(channel, [&] {
-          return HasPeerOn(channel)
-                     ? nullptr
-                     : std::make_unique<RetryingChannel>(
-                           *this, options_, SetupOfForeign(channel),
-                           ChannelLink::Origin());
+          return HasPeerOn(channel) ? nullptr
+                                    : std::make_unique<RetryingChannel>(
+                                          *this, options_, ChannelSetup(),
+                                          ChannelLink::Origin());
         });
     if (Interceptor* const made =
             foreign != nullptr ? foreign->Intercept(info) : nullptr) {
@@ -154,7 +153,7 @@ class RetryFactory final : public Factory {
   }
 
   const LiveOptions options_;
-  const bool is_guest_;  // On a channel that someone else made.
+  const Role role_;
   RetryingChannel own_;
   PerChannel<RetryingChannel> foreign_;
 };
@@ -164,14 +163,15 @@ class RetryFactory final : public Factory {
 std::unique_ptr<Factory> NewFactory(const LiveOptions& options,
                                     ChannelSetup setup,
                                     ChannelLink::Origin origin) {
-  return std::make_unique<RetryFactory>(options, std::move(setup),
-                                        std::move(origin));
+  return std::make_unique<RetryFactory>(options, RetryFactory::Role::kOwner,
+                                        std::move(setup), std::move(origin));
 }
 
 std::unique_ptr<Factory> NewFactoryFor(grpc::Channel& channel,
                                        const LiveOptions& options) {
-  auto factory = std::make_unique<RetryFactory>(
-      options, SetupOfForeign(channel), ChannelLink::Origin());
+  auto factory =
+      std::make_unique<RetryFactory>(options, RetryFactory::Role::kGuest,
+                                     ChannelSetup(), ChannelLink::Origin());
   if (factory->HasPeerOn(channel)) return nullptr;
   return factory;
 }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "grpc_retry/call_scope.h"
 #include "interceptor/src/bridge/lazy_call.h"
 #include "interceptor/src/bridge/own_unary.h"
 
@@ -41,6 +42,10 @@ class RetryInterceptor final : public Interceptor {
       case Pass::kUp:
         return own_unary_ ? own_unary_->OnUp() : call_.built()->OnUp(*ops);
     }
+  }
+
+  const CallSummary* failure() const {
+    return call_.built() != nullptr ? call_.built()->failure() : nullptr;
   }
 
  private:
@@ -104,3 +109,20 @@ bool IsRetryInterceptor(const Interceptor& interceptor) {
 }
 
 }  // namespace grpc_retry::internal
+
+namespace grpc_retry {
+
+std::optional<CallSummary> SummaryOf(const grpc::ClientContext& context) {
+  using internal::RetryInterceptor;
+  // gRPC's accessors are not const, but nothing here changes the context.
+  auto& info = internal::RpcInfoOf(const_cast<grpc::ClientContext&>(context));
+  for (const auto& each : internal::InterceptorsOf(info)) {
+    if (!internal::IsRetryInterceptor(*each)) continue;
+    const CallSummary* failure =
+        static_cast<RetryInterceptor&>(*each).failure();
+    if (failure != nullptr) return *failure;
+  }
+  return std::nullopt;
+}
+
+}  // namespace grpc_retry

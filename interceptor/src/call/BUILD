@@ -8,6 +8,7 @@ cc_library(
         "//interceptor/src/bridge:__pkg__",
         "//interceptor/src/sim:__pkg__",
         "//interceptor/src/transport:__pkg__",
+        "//tests/calls:__pkg__",
         "//tests/sim:__pkg__",
         "//tools:__pkg__",
     ],
@@ -19,5 +20,7 @@ cc_library(
         "//proto/grpc_retry/v1:status_cc_proto",
         "@com_google_absl//absl/algorithm:container",
         "@com_google_absl//absl/container:inlined_vector",
+        "@com_google_absl//absl/functional:function_ref",
+        "@com_google_absl//absl/strings",
     ],
 )

@@ -1,10 +1,8 @@
+// The events of a Call, and how it starts attempts and hears from them.
 #include "interceptor/src/call/call.h"
 
+#include <cassert>
 #include <utility>
-
-#include "absl/algorithm/container.h"
-#include "absl/strings/str_cat.h"
-#include "interceptor/src/base/text.h"
 
 namespace grpc_retry::internal {
 namespace {
@@ -13,412 +11,255 @@ bool DescribesAnAttempt(const Headers& headers) {
   return headers.kind != Headers::Kind::kFailed || headers.call != nullptr;
 }
 
-void WarnOfUnhedgedCall(const CallConfig& config) {
-  if (config.channel->state->warned_of_unhedged_call.exchange(true)) return;
-  LogLine(absl::StrCat(Escape(config.method()),
-                       " runs unhedged: only unary and server-streaming calls "
-                       "can be hedged"));
-}
-
 }  // namespace
 
-Call::Call(RetryState&& retry, CallKind kind, Scheduler& scheduler,
-           Transport& transport, Caller& caller)
-    : scheduler_(scheduler),
-      transport_(transport),
-      caller_(caller),
-      kind_(kind),
-      retry_(std::move(retry)),
-      reporter_(Reporter::For(retry_->config(), retry_->start())) {
-  if (kind == CallKind::kUnary) return;
-  const ReplayBuffer::Resumes resumes = HowItResumes(rule(), kind);
-  if (StreamsRequests(kind)) {
-    writes_ = std::make_unique<ReplayBuffer>(retry_->config().channel.get(),
-                                             resumes, commit_, caller);
-    if (rule().hedging) WarnOfUnhedgedCall(retry_->config());
-  }
-  if (resumes != ReplayBuffer::Resumes::kNever) {
-    resumption_ = std::make_unique<Resumption>(rule(), request_, writes_.get());
-  }
-}
+Call::Call(RetryState&& retry, Scheduler& scheduler, Transport& transport,
+           Caller& caller)
+    : CallCore(std::move(retry), scheduler, transport, caller),
+      caller_(caller) {}
 
-bool Call::OpenTransport() {
-  if (!scheduler_.Attach()) return false;
-  transport_.Open();
-  return true;
-}
+// ---- From the caller ----
 
-ResponseQueue& Call::responses() {
-  if (responses_ == nullptr) {
-    responses_ = std::make_unique<ResponseQueue>(caller_);
-  }
-  return *responses_;
-}
-
-// ---- Events ----
-
-void Call::Start(Request request) {
-  if (state_ != State::kUnstarted || cancelled_) return Settle();
-  request_ = std::move(request);
-  if (OpenTransport()) {
-    Plan(AttemptKind::kInTurn, retry_->start());
-    Proceed();
-  } else {
-    Conclude(ReplyOf({grpc::UNAVAILABLE,
-                      "grpc-retry could not start a thread for the call"}),
-             StopReason::kNoThread);
-  }
-  Settle();
+void Call::Start(Request first) {
+  Run([&] {
+    has_batches_ = true;
+    if (state_ != State::kUnstarted || cancelled) return;
+    state_ = State::kOpen;
+    request = std::move(first);
+    if (OpenTransport()) return Plan(AttemptKind::kInTurn).StartNow();
+    OnBlocked(Obstacle::kNoThread,
+              absl::UnavailableError(
+                  "grpc-retry could not start a thread for the call"));
+  });
 }
 
 void Call::Receive(const Batch& batch) {
-  has_batches_ = true;
-  responses().Submit(batch);
-  for (InFlight& flight : in_flight_) {
-    if (flight.has_headers && responses().wants_headers()) ShareHeaders(flight);
-  }
-  OnCallerActed();
-  Settle();
+  Run([&] {
+    has_batches_ = true;
+    queue().Submit(batch);
+    for (RunningAttempt& each : attempts_) {
+      if (each.has_headers && queue().wants_headers()) ShareHeaders(each);
+    }
+    OnCallerActed();
+  });
 }
 
 void Call::Send(const Batch& batch, Write write) {
-  if (!is_open()) return AnswerLateWrite(batch);
-  has_batches_ = true;
-  if (!writes_->Append(std::move(write))) Commit(StopReason::kBufferFull);
-  writes_->Await(batch);
-  OnCallerActed();
-  Settle();
+  Run([&] {
+    if (state_ > State::kOpen) return AnswerLateWrite(batch);
+    has_batches_ = true;
+    Keep(std::move(write));
+    stream.writes()->Await(batch);
+    OnCallerActed();
+  });
 }
 
 void Call::Cancel() {
-  cancelled_ = true;
-  // The first batch may yet make the caller's own attempt.
-  if (state_ == State::kUnstarted && !has_batches_) return;
-  if (InFlight* const own = wanted_own_attempt()) {
-    // The cancel reaches the caller's own attempt directly, and that attempt's
-    // end is the call's, as on a bare channel.
-    own->timeout.reset();
-    DropPending();
-    for (InFlight& flight : in_flight_) {
-      if (&flight != own) Stop(flight, InFlight::Fate::kDismissed);
+  Run([&] {
+    cancelled = true;
+    if (RunningAttempt* const own = attempts_.wanted_own()) {
+      // The cancel reaches the caller's own attempt directly, and that
+      // attempt's end is the call's, as on a bare channel.
+      own->timeout.reset();
+      DropPending();
+      attempts_.DismissAllBut(own);
+    } else if (state_ == State::kOpen || state_ == State::kDelivering) {
+      Interrupt(Obstacle::kCancel);
     }
-  } else if (state_ < State::kClosing) {
-    Interrupt(grpc::CANCELLED);
-  }
-  Settle();
+  });
 }
 
-void Call::StartOwn(Request&& request, OwnAttempt& own, Instant own_deadline) {
-  request_ = std::move(request);
-  own_ = &own;
-  Launch(own, nullptr, AttemptKind::kInTurn, {});
-  if (retry_->deadline() < own_deadline) WatchDeadline();
+// ---- From the caller's own attempt ----
+
+void Call::StartOwn(Request&& first, OwnAttempt& own, Instant own_deadline) {
+  assert(state_ == State::kUnstarted);
+  Run([&] {
+    state_ = State::kOpen;
+    request = std::move(first);
+    own_ = &own;
+    Launch(own, nullptr, AttemptKind::kInTurn, {});
+    if (retry->deadline() < own_deadline) WatchDeadline();
+  });
 }
 
+// This event and the next two come for each message of a healthy stream. They
+// cannot end the call or make it wait, so they skip Advance.
 void Call::OnOwnWrite(Write write) {
-  if (!writes_->Append(std::move(write))) Commit(StopReason::kBufferFull);
-  writes_->MarkAllSent();
+  Keep(std::move(write));
+  stream.writes()->MarkAllSent();
 }
 
 bool Call::AcceptOwnHeaders() {
-  InFlight* const own = wanted_own_attempt();
+  RunningAttempt* const own = attempts_.wanted_own();
   if (own == nullptr) return false;
-  if (kind_ != CallKind::kUnary) RecordAnswer(*own);
+  if (kind() != CallKind::kUnary) attempts_.RecordAnswer(*own);
   ChooseWinner(*own);
   return true;
 }
 
 bool Call::AcceptOwnMessage(const grpc::ByteBuffer& message) {
-  return Accept(Find(*own_), message);
+  return Accept(attempts_.Find(*own_), message);
 }
 
 Call::Answerer Call::OnOwnEnd(const AttemptResult& result) {
-  InFlight ended = Remove(*own_);
-  const std::optional<StopReason> reason = Follow(ended, result);
-  if (reason) {
-    own_status_ = &result.status;
-    Close(*reason);
-  } else {
-    own_ = nullptr;
-  }
-  Settle();
-  return reason ? Answerer::kOwnAttempt : Answerer::kCall;
+  Answerer answerer = Answerer::kCall;
+  Run([&] {
+    RunningAttempt ended = attempts_.Remove(*own_);
+    if (const std::optional<StopReason> reason = AfterAttempt(ended, result)) {
+      answerer = Answerer::kOwnAttempt;
+      own_status_ = &result.status;
+      Close(*reason);
+    } else {
+      own_ = nullptr;
+    }
+  });
+  return answerer;
 }
 
+// ---- From attempts ----
+
 void Call::OnHeaders(Attempt& attempt) {
-  InFlight& flight = Find(attempt);
-  flight.has_headers = true;
-  // A resumed stream may have nothing more to say for long.
-  if (retry_->has_progressed()) RecordAnswer(flight);
-  if (responses().wants_headers()) ShareHeaders(flight);
-  Settle();
+  Run([&] {
+    RunningAttempt& running = attempts_.Find(attempt);
+    running.has_headers = true;
+    // A resumed stream may have nothing more to say for a long time.
+    if (retry->counters().has_progressed) attempts_.RecordAnswer(running);
+    if (queue().wants_headers()) ShareHeaders(running);
+  });
 }
 
 void Call::OnMessage(Attempt& attempt, grpc::ByteBuffer& message) {
-  InFlight& flight = Find(attempt);
-  const bool deliver = Accept(flight, message);
-  // The reply of a plain unary call follows at once, with these headers.
-  if (kind_ != CallKind::kUnary || request_.headers_first) ShareHeaders(flight);
-  if (deliver) responses().Push(message);
-  flight.reading = InFlight::Reading::kPaused;
-  ReadIfThereIsRoom(flight);
-  Settle();
+  Run([&] {
+    RunningAttempt& running = attempts_.Find(attempt);
+    const bool deliver = Accept(running, message);
+    // The reply of a plain unary call follows at once, with these headers.
+    if (kind() != CallKind::kUnary || request.headers_first) {
+      ShareHeaders(running);
+    }
+    if (deliver) queue().Push(message);
+    running.reading = RunningAttempt::Reading::kPaused;
+    attempts_.ReadIfThereIsRoom(running);
+  });
 }
 
 void Call::OnWritable(Attempt& attempt, bool ok) {
-  if (Find(attempt).fate == InFlight::Fate::kWanted) {
-    writes_->OnWritable(attempt, ok);
+  if (attempts_.Find(attempt).is_wanted()) {
+    stream.writes()->OnWritable(attempt, ok);
   }
 }
 
 void Call::OnEnd(Attempt& attempt, const AttemptResult& result) {
-  if (&attempt == own_) own_ = nullptr;
-  {
-    InFlight ended = Remove(attempt);
-    if (const std::optional<StopReason> reason = Follow(ended, result)) {
+  Run([&] {
+    if (&attempt == own_) own_ = nullptr;
+    RunningAttempt ended = attempts_.Remove(attempt);
+    if (const std::optional<StopReason> reason = AfterAttempt(ended, result)) {
       Conclude(attempt.CopyReply(), *reason);
     } else if (reply_ != nullptr && !DescribesAnAttempt(reply_->headers)) {
       // An interrupted call describes the attempt that it cut short.
       reply_->headers = attempt.CopyHeaders();
     }
-  }
-  Settle();
-}
-
-// ---- Attempts in flight ----
-
-// Every attempt, the caller's own included, begins here.
-void Call::Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
-                  AttemptKind kind, Permit permit) {
-  state_ = State::kAttempting;
-  const Instant start = &attempt == own_ ? retry_->start() : scheduler_.Now();
-  InFlight& flight =
-      in_flight_.emplace_back(InFlight{&attempt,
-                                       std::move(owner),
-                                       {retry_->CountAttempt(), kind, start},
-                                       permit});
-  if (reporter_ != nullptr) reporter_->OnAttemptStart(flight.info);
-  ReadIfThereIsRoom(flight);
-  if (kind_ != CallKind::kUnary &&
-      (permit.kind == Permit::Kind::kProbe || retry_->has_progressed())) {
-    WatchSteadiness(flight);
-  }
-  if (rule().hedging && !commit_ && !cancelled_ && writes_ == nullptr) {
-    ScheduleHedge(start);
-  }
-}
-
-Call::InFlight& Call::Find(const Attempt& attempt) {
-  return *absl::c_find_if(in_flight_, [&](const InFlight& flight) {
-    return flight.attempt == &attempt;
   });
 }
 
-// The caller's own attempt is the first to start, so it is first in the list.
-Call::InFlight* Call::wanted_own_attempt() {
-  if (in_flight_.empty()) return nullptr;
-  InFlight& first = in_flight_.front();
-  return first.attempt == own_ && first.fate == InFlight::Fate::kWanted
-             ? &first
-             : nullptr;
+// ---- Starting attempts ----
+
+PendingAttempt& Call::Plan(AttemptKind attempt_kind) {
+  assert(state_ == State::kOpen && pending_ == nullptr);
+  next_hedge_.reset();
+  PendingAttempt::Listener& listener = *this;
+  CallCore& core = *this;
+  pending_ = std::make_shared<PendingAttempt>(core, listener, attempt_kind);
+  return *pending_;
 }
 
-bool Call::HasRoom() const {
-  if (!StreamsReplies(kind_) || responses_ == nullptr || !responses_->full()) {
-    return true;
-  }
-  // A caller that is blocked in a write may not read until that completes.
-  return writes_ != nullptr && writes_->awaits_acknowledgement() &&
-         !responses_->full_of_bytes();
+void Call::DropPending() {
+  next_hedge_.reset();
+  pending_.reset();
 }
 
-void Call::ReadIfThereIsRoom(InFlight& flight) {
-  if (flight.reading == InFlight::Reading::kAsked ||
-      flight.fate != InFlight::Fate::kWanted || !HasRoom()) {
-    return;
-  }
-  // An attempt is not to blame for the time in which the reader has no room.
-  if (flight.reading == InFlight::Reading::kNotYet) {
-    StartTimeout(flight,
-                 flight.attempt == own_ ? flight.info.start : scheduler_.Now());
-  } else if (flight.listening_since) {
-    flight.listening_since = scheduler_.Now();
-    WatchIdleness(flight);
-  }
-  flight.reading = InFlight::Reading::kAsked;
-  flight.attempt->Read();
+void Call::OnReady(AttemptKind attempt_kind, Permit permit) {
+  DropPending();
+  request.writes_after_start =
+      retry->repeatability() != Repeatability::kRepeatable;
+  std::unique_ptr<Attempt> attempt = transport.Start(
+      request, retry->attempts() + 1, permit.path, retry->deadline(), *this);
+  Attempt& started = *attempt;
+  Launch(started, std::move(attempt), attempt_kind, permit);
 }
 
-void Call::StartTimeout(InFlight& flight, Instant from) {
-  absl::Duration timeout = rule().attempt_timeout;
-  if (timeout == absl::InfiniteDuration() && StreamsReplies(kind_)) {
-    timeout = rule().idle_timeout;
-  }
-  if (timeout == absl::InfiniteDuration() || cancelled_ ||
-      !scheduler_.Attach()) {
-    return;
-  }
-  flight.timeout =
-      scheduler_.RunAt(from + timeout, [this, attempt = flight.attempt] {
-        Stop(Find(*attempt), InFlight::Fate::kTimedOut);
-      });
+// Every attempt begins here, the caller's own included.
+void Call::Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
+                  AttemptKind attempt_kind, Permit permit) {
+  const AttemptInfo info{retry->CountAttempt(), attempt_kind,
+                         owner == nullptr ? retry->start() : Now()};
+  reporter.OnAttemptStart(info);
+  attempts_.Add(attempt, std::move(owner), info, permit);
+  if (!commit && !cancelled) ScheduleHedge(info.start);
 }
 
-void Call::Stop(InFlight& flight, InFlight::Fate fate) {
-  flight.timeout.reset();
-  if (std::exchange(flight.fate, fate) != InFlight::Fate::kWanted) return;
-  if (writes_ != nullptr) writes_->Disconnect();
-  flight.attempt->Cancel();
+void Call::ScheduleHedge(Instant after) {
+  const absl::Duration delay = retry->HedgeDelay();
+  if (delay == absl::InfiniteDuration() || !scheduler.Attach()) return;
+  next_hedge_ = RunAt(after + delay, [this] {
+    if (gate().exists() && !attempts_.empty()) {
+      const RunningAttempt& slow = *std::prev(attempts_.end());
+      gate().Record({Evidence::Kind::kSlow, slow.permit, slow.info.start, Now(),
+                     absl::DeadlineExceededError("a hedge was due")});
+    }
+    if (!retry->TryPayForHedge(scheduler)) return;
+    transport.Open();
+    Plan(AttemptKind::kHedge).StartNow();
+  });
 }
+
+// ---- Hearing from them ----
 
 // Returns whether the caller is to get `message`.
-bool Call::Accept(InFlight& flight, const grpc::ByteBuffer& message) {
-  if (flight.fate != InFlight::Fate::kWanted) return false;
-  if (!flight.listening_since) flight.timeout.reset();
-  if (StreamsReplies(kind_)) {
-    RecordAnswer(flight);
-    if (!flight.listening_since &&
-        rule().idle_timeout != absl::InfiniteDuration()) {
-      flight.listening_since = scheduler_.Now();
-    }
-  }
-  ChooseWinner(flight);
-  return resumption_ == nullptr ||
-         resumption_->OnMessage(message, flight.info.number);
-}
-
-void Call::ChooseWinner(InFlight& winner) {
-  if (commit_) return;
-  Commit(StopReason::kCommitted);
-  DropPending();
-  retry_->OnAnswer(scheduler_.Now());
-  for (InFlight& flight : in_flight_) {
-    if (&flight != &winner) Stop(flight, InFlight::Fate::kDismissed);
-  }
+bool Call::Accept(RunningAttempt& running, const grpc::ByteBuffer& message) {
+  if (!running.is_wanted()) return false;
+  attempts_.OnMessage(running);
+  if (StreamsReplies(kind())) attempts_.RecordAnswer(running);
+  ChooseWinner(running);
+  return stream.OnMessage(message, running.info.number);
 }
 
 // A resumed stream keeps the first headers that were shared.
-void Call::ShareHeaders(InFlight& flight) {
-  if (flight.fate != InFlight::Fate::kWanted) return;
-  if (kind_ != CallKind::kUnary) RecordAnswer(flight);
-  ChooseWinner(flight);
-  if (!responses().has_headers()) {
-    responses().SetHeaders(flight.attempt->CopyHeaders());
-  }
+void Call::ShareHeaders(RunningAttempt& running) {
+  if (!running.is_wanted()) return;
+  if (kind() != CallKind::kUnary) attempts_.RecordAnswer(running);
+  ChooseWinner(running);
+  if (!queue().has_headers())
+    queue().SetHeaders(running.attempt->CopyHeaders());
 }
 
-void Call::Commit(StopReason why) {
-  commit_ = why;
-  if (writes_ != nullptr) writes_->OnCommit();
-}
-
-bool Call::AnyMayAnswer() const {
-  return absl::c_any_of(in_flight_, [](const InFlight& flight) {
-    return flight.fate != InFlight::Fate::kDismissed;
-  });
-}
-
-// ---- After an attempt ----
-
-Call::InFlight Call::Remove(const Attempt& attempt) {
-  InFlight* const place = &Find(attempt);
-  InFlight ended = std::move(*place);
-  in_flight_.erase(place);
-  ended.timeout.reset();
-  ended.steady.reset();
-  held_since_ = held_since_ + (scheduler_.Now() - ended.info.start);
-  if (writes_ != nullptr) writes_->Disconnect();
-  return ended;
-}
-
-// Every attempt, the caller's own included, ends here. Returns a reason if the
-// call ends with this attempt's status.
-std::optional<StopReason> Call::Follow(InFlight& ended,
-                                       const AttemptResult& result) {
-  std::optional<Decision> next;
-  if (ended.fate == InFlight::Fate::kTimedOut) {
-    // Even if the server answered meanwhile: its messages were not passed on.
-    result.status = {grpc::DEADLINE_EXCEEDED, ended.listening_since
-                                                  ? "the stream went silent"
-                                                  : "the attempt timed out"};
-  }
-  if (ended.fate != InFlight::Fate::kDismissed) next = Decide(ended, result);
-  if (reporter_ != nullptr) {
-    reporter_->OnAttemptEnd(ended.info, *ended.attempt, result.status, next,
-                            scheduler_.Now());
-  }
-  if (!next) return std::nullopt;
-
-  const std::optional<StopReason> reason = next->stop_reason();
-  if (!reason) {
-    PlanRetry(next->delay());
-    return std::nullopt;
-  }
+// The caller is about to see something of this attempt, so the call commits to
+// it.
+void Call::ChooseWinner(RunningAttempt& winner) {
+  if (commit) return;
+  commit = Commit::kAnswered;
+  stream.OnCommit();
   DropPending();
-  if (reason == StopReason::kSucceeded && !result.status.ok()) {
-    result.status = grpc::Status::OK;
-  }
-  // No further attempt may start, but a hedge in flight can still succeed.
-  const bool others_may_answer = reason != StopReason::kSucceeded &&
-                                 reason != StopReason::kPermanent &&
-                                 AnyMayAnswer();
-  return others_may_answer ? std::nullopt : reason;
+  retry->OnAnswer(Now());
+  attempts_.DismissAllBut(&winner);
 }
 
-Decision Call::Decide(InFlight& ended, const AttemptResult& result) {
-  if (result.status.ok() || HasWholeAnswer(result)) {
-    RecordAnswer(ended);
-    if (ResumesAfterOk()) {
-      last_failure_.reset();
-      const Decision next = retry_->OnEarlyOk(
-          Review(ended, TakeProgress(ended), Gate::Outlook::kOrdinary),
-          scheduler_);
-      if (!next.stop_reason()) return next;
-    }
-    retry_->OnSuccess();
-    return Decision::Stop(StopReason::kSucceeded);
-  }
-  last_failure_ = std::make_unique<grpc::Status>(result.status);
-  const Progress progress = TakeProgress(ended);
-  return retry_->OnFailure(
-      result, Review(ended, progress, RecordFailure(ended, result)),
-      scheduler_);
+// A stream whose writes no longer fit in the replay buffer commits, and carries
+// on.
+void Call::Keep(Write write) {
+  if (stream.writes()->Append(std::move(write))) return;
+  commit = Commit::kBufferFull;
+  stream.OnCommit();
 }
 
-RetryState::Circumstances Call::Review(const InFlight& ended, Progress progress,
-                                       Gate::Outlook outlook) {
-  const std::optional<StopReason> barrier = Rewind();
-  return {ended.fate == InFlight::Fate::kTimedOut,
-          progress,
-          barrier ? barrier : retry_->Veto(progress),
-          pending_ != nullptr ? std::optional(pending_->due) : std::nullopt,
-          ended.permit,
-          outlook};
+void Call::OnCallerActed() {
+  for (RunningAttempt& each : attempts_) attempts_.ReadIfThereIsRoom(each);
+  if (pending_ != nullptr) pending_->OnCallerActed();
 }
 
-// Makes the call ready to be sent again, or says why it cannot be.
-std::optional<StopReason> Call::Rewind() {
-  if (cancelled_) return StopReason::kCancelled;
-  if (!commit_) {
-    if (writes_ != nullptr) writes_->Rewind();
-    return std::nullopt;
-  }
-  return resumption_ != nullptr && resumption_->Rewind() ? std::nullopt
-                                                         : commit_;
-}
-
-void Call::PlanRetry(absl::Duration delay) {
-  const Instant due = scheduler_.Now() + delay;
-  if (pending_ != nullptr) {
-    // Proceed looks at the time again before it starts the attempt.
-    pending_->due = due;
-    return;
-  }
-  transport_.Open();
-  Plan(AttemptKind::kInTurn, due);
-  // A timer is set even for no delay. The failure may have come through other
-  // interceptors, and a new attempt here would enter them a second time.
-  WaitUntilDue();
+ResponseQueue& Call::queue() {
+  if (responses == nullptr)
+    responses = std::make_unique<ResponseQueue>(caller_);
+  return *responses;
 }
 
 }  // namespace grpc_retry::internal

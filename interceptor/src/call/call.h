@@ -4,59 +4,52 @@
 #include <memory>
 #include <optional>
 
-#include "absl/container/inlined_vector.h"
+#include "interceptor/src/call/attempt_set.h"
+#include "interceptor/src/call/call_core.h"
 #include "interceptor/src/call/caller.h"
-#include "interceptor/src/call/replay_buffer.h"
-#include "interceptor/src/call/reporter.h"
-#include "interceptor/src/call/response_queue.h"
-#include "interceptor/src/call/resumption.h"
-#include "interceptor/src/call/retry_state.h"
-#include "interceptor/src/call/scheduler.h"
-#include "interceptor/src/call/transport.h"
+#include "interceptor/src/call/pending_attempt.h"
 
 namespace grpc_retry::internal {
 
 // The state machine of one call: it starts the attempts, and picks the one
-// whose answer the caller gets. docs/architecture.md draws its states.
+// whose answer the caller gets. docs/architecture.md walks through it.
 //
 // Each public method is an event. Events must come one at a time, and none from
 // inside another. By the time that the caller has its status, every attempt is
 // gone, and nothing here holds the channel or anything of the user's.
-class Call final : public Attempt::Listener {
+class Call final : public Attempt::Listener,
+                   private PendingAttempt::Listener,
+                   private CallCore {
  public:
   enum class State {
     kUnstarted,   // The caller has not sent its metadata.
-    kAttempting,  // Attempts are in flight, and none is pending.
-    // In these six one attempt is pending. Hedges may be in flight.
-    kBackoff,       // It waits for its delay to pass.
-    kReaderPaused,  // It waits for the caller to make room for messages.
-    kOverBudget,    // It waits for the budget to pay for it.
-    kConnecting,    // It waits for the channel to connect.
-    kHeld,          // It waits for the circuit breaker to let it go.
-    kInHook,        // It waits for Rule::before_retry to let go of it.
-    kDelivering,    // A stream succeeded, and has unread messages.
-    kClosing,  // The outcome is chosen. Cancelled attempts have yet to end.
+    kOpen,        // Attempts are in flight, or one is pending, or both.
+    kDelivering,  // A stream succeeded, and has unread messages.
+    kClosing,     // The result is chosen. Cancelled attempts have yet to end.
     kDone,
   };
 
-  Call(RetryState&& retry, CallKind kind, Scheduler& scheduler,
-       Transport& transport, Caller& caller);
+  Call(RetryState&& retry, Scheduler& scheduler, Transport& transport,
+       Caller& caller);
 
   State state() const { return state_; }
-  CallKind kind() const { return kind_; }
-  // Once the outcome is chosen.
+  // What the pending attempt is waiting for, if there is one.
+  std::optional<PendingAttempt::Wait> wait() const {
+    return pending_ != nullptr ? std::optional(pending_->wait()) : std::nullopt;
+  }
+  CallKind kind() const { return CallCore::kind; }
+  // Before kDone.
+  const RetryState& retry_state() const { return *retry; }
+  // Once the result is chosen.
   StopReason stop_reason() const { return stop_reason_; }
   bool has_failed() const { return stop_reason_ != StopReason::kSucceeded; }
-  // Whether it failed for want of further attempts, so that a retry by whoever
-  // is above it in a chain of services would only multiply them.
-  bool gave_up() const { return gave_up_; }
-  // Before kDone.
-  const RetryState& retry_state() const { return *retry_; }
+  // At kDone. Null unless the call has failed.
+  const CallSummary* failure() const { return reporter.failure(); }
 
   // ---- From the caller ----
 
   // Makes the first attempt.
-  void Start(Request request);
+  void Start(Request first);
   // Each completes `batch` now, or as soon as it can be. Either may come before
   // Start. Send is for client and bidirectional streams.
   void Receive(const Batch& batch);
@@ -69,7 +62,7 @@ class Call final : public Attempt::Listener {
   // having begun with the call, however long ago. `own` must last until
   // kDone. It ends by itself at `own_deadline`, and when the caller cancels. If
   // the call's deadline is earlier, the scheduler must be attached already.
-  void StartOwn(Request&& request, OwnAttempt& own, Instant own_deadline);
+  void StartOwn(Request&& first, OwnAttempt& own, Instant own_deadline);
   // The caller has written this on its own attempt.
   void OnOwnWrite(Write write);
   // Each returns whether the caller may have what has arrived. Only a resume
@@ -77,7 +70,7 @@ class Call final : public Attempt::Listener {
   bool AcceptOwnHeaders();
   bool AcceptOwnMessage(const grpc::ByteBuffer& message);
   // Whether the three events above can no longer change anything.
-  bool ignores_own_traffic() const { return commit_ && resumption_ == nullptr; }
+  bool ignores_own_traffic() const { return commit && !stream.has_hook(); }
   // The attempt has ended, and is holding back the caller's status batch. If
   // this returns kOwnAttempt, OwnAttempt::Finish comes now or later. Otherwise
   // the caller's batches must be given to Receive and Send from now on.
@@ -95,157 +88,65 @@ class Call final : public Attempt::Listener {
   void OnEnd(Attempt& attempt, const AttemptResult& result) override;
 
  private:
-  // An attempt that has started and not ended.
-  struct InFlight {
-    enum class Fate {
-      kWanted,
-      kTimedOut,   // Cancelled by the rule's attempt timeout or idle timeout.
-      kDismissed,  // Cancelled because the call no longer needs it.
-    };
-    enum class Reading {
-      kNotYet,  // There has been no room for a message since it started.
-      kAsked,
-      kPaused,
-    };
+  // Runs an event that has arrived, as AsEvent does for one that is to come.
+  template <typename Handle>
+  void Run(Handle handle) {
+    handle();
+    Advance();
+  }
 
-    Attempt* attempt;
-    std::unique_ptr<Attempt> owner;  // Null for the caller's own attempt.
-    AttemptInfo info;
-    Permit permit;
-    Timer timeout = nullptr;
-    Timer steady = nullptr;  // For a stream that probes or resumes.
-    // Under an idle timeout, once a message has come: since when the next has
-    // been awaited.
-    std::optional<Instant> listening_since = std::nullopt;
-    Fate fate = Fate::kWanted;
-    Reading reading = Reading::kNotYet;
-    bool has_headers = false;
-    bool has_answered = false;  // As far as the gate has heard.
-  };
-
-  // The one attempt that has been decided on, and has not started.
-  struct PendingAttempt {
-    AttemptKind kind;
-    Instant due;
-    Watch connection = nullptr;  // In kConnecting, and maybe in kHeld.
-    Instant waiting_since{};     // In kReaderPaused and kConnecting.
-    std::unique_ptr<Gate::Place> place = nullptr;  // In kHeld.
-    std::optional<Permit> permit = std::nullopt;
-    bool hook_was_asked = false;
-    // Unless it is the first attempt.
-    std::unique_ptr<RetrySwitch::Watch> kill_switch = nullptr;
-  };
-
-  // The way to an attempt, in call_pending.cc.
-  void Plan(AttemptKind kind, Instant due);
-  void WatchKillSwitch();
-  void Proceed();
-  void WaitUntilDue();
-  bool WaitForReader();
-  bool WaitForBudget();
-  bool WaitForConnection();
-  void StopWaitingForConnection();
-  bool PassGate();
-  void Hold(const Admission& admission);
-  void Refuse(const Admission& admission);
-  void LeaveGate();
-  void AskHook();
-  void StartPending();
-  void ScheduleHedge(Instant after);
+  // Starting attempts, and hearing from them. In call.cc.
+  PendingAttempt& Plan(AttemptKind attempt_kind);
   void DropPending();
-
-  // Attempts in flight.
+  void OnReady(AttemptKind attempt_kind, Permit permit) override;
   void Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
-              AttemptKind kind, Permit permit);
-  InFlight& Find(const Attempt& attempt);
-  InFlight* wanted_own_attempt();
-  bool HasRoom() const;
-  void ReadIfThereIsRoom(InFlight& flight);
-  void StartTimeout(InFlight& flight, Instant from);
-  void Stop(InFlight& flight, InFlight::Fate fate);
-  bool Accept(InFlight& flight, const grpc::ByteBuffer& message);
-  void ChooseWinner(InFlight& winner);
-  void ShareHeaders(InFlight& flight);
-  void Commit(StopReason why);
-  bool AnyMayAnswer() const;
-
-  // After an attempt.
-  InFlight Remove(const Attempt& attempt);
-  std::optional<StopReason> Follow(InFlight& ended,
-                                   const AttemptResult& result);
-  Decision Decide(InFlight& ended, const AttemptResult& result);
-  RetryState::Circumstances Review(const InFlight& ended, Progress progress,
-                                   Gate::Outlook outlook);
-  std::optional<StopReason> Rewind();
-  void PlanRetry(absl::Duration delay);
-
-  // Streams that stay open, in call_resuming.cc.
-  void WatchIdleness(InFlight& flight);
-  void WatchSteadiness(InFlight& flight);
-  Progress TakeProgress(InFlight& ended);
-  bool HasWholeAnswer(const AttemptResult& result) const;
-  bool ResumesAfterOk() const;
+              AttemptKind attempt_kind, Permit permit);
+  void ScheduleHedge(Instant after);
+  bool Accept(RunningAttempt& running, const grpc::ByteBuffer& message);
+  void ShareHeaders(RunningAttempt& running);
+  void ChooseWinner(RunningAttempt& winner);
+  void Keep(Write write);
   void OnCallerActed();
+  ResponseQueue& queue();
 
-  // Evidence for the gate, in call_evidence.cc.
-  void RecordAnswer(InFlight& flight);
-  void RecordSlowness(const InFlight& flight);
-  Gate::Outlook RecordFailure(InFlight& ended, const AttemptResult& result);
+  // The way of a failure. In call_failure.cc.
+  std::optional<StopReason> AfterAttempt(RunningAttempt& ended,
+                                         const AttemptResult& result);
+  AttemptFacts FactsOf(const RunningAttempt& ended,
+                       const AttemptResult& result);
+  NextStep ChooseNextStep(RunningAttempt& ended, const AttemptResult& result,
+                          const AttemptFacts& facts,
+                          const AttemptOutcome& outcome);
+  NextStep Secure(const NextStep& planned);
+  NextStep Blocked(Obstacle obstacle, const NextStep& planned = {});
+  void OnBlocked(Obstacle obstacle, const absl::Status& error) override;
 
-  // The end of the call, in call_end.cc.
-  void Interrupt(grpc::StatusCode code);
+  // The end of the call. In call_end.cc.
+  void Advance() override;
+  void ReportPhase();
+  void WatchForInterruptions();
+  void WatchDeadline();
+  void Interrupt(Obstacle obstacle);
   void Conclude(Reply reply, StopReason reason);
   void Close(StopReason reason);
   void AnswerLateWrite(const Batch& batch);
-  void Settle();
-  void ReportPhase();
-  void WatchForInterruptions();
-  bool IsUnattended() const;
-  void WatchDeadline();
-  void OnDeadline();
   void Finish();
 
-  bool is_open() const { return state_ < State::kDelivering; }
-  const Rule& rule() const { return retry_->rule(); }
-  Gate gate() const { return retry_->gate(); }
-  bool OpenTransport();
-  ResponseQueue& responses();
-
-  Scheduler& scheduler_;
-  Transport& transport_;
   Caller& caller_;
-  const CallKind kind_;
   State state_ = State::kUnstarted;
-  // Why the call cannot be replayed from its start, once that is so.
-  std::optional<StopReason> commit_;
-  bool cancelled_ = false;
   bool has_batches_ = false;  // The caller has given it one to answer.
 
-  // These are released at kDone.
-  std::optional<RetryState> retry_;
-  std::unique_ptr<Reporter> reporter_;  // If anyone is watching.
-  Request request_;
-  std::unique_ptr<ReplayBuffer> writes_;  // If the caller streams requests.
-  std::unique_ptr<Resumption> resumption_;
-
-  absl::InlinedVector<InFlight, 1> in_flight_;
+  AttemptSet attempts_{*this};
   OwnAttempt* own_ = nullptr;  // Until the call takes over from it.
-  Instant held_since_ = Instant::Never();
-  std::unique_ptr<PendingAttempt> pending_;
-  // The pending attempt's next step or, if none is pending, the next hedge.
-  Timer next_step_;
+  std::shared_ptr<PendingAttempt> pending_;  // Nothing else owns it.
+  Timer next_hedge_;
   Timer deadline_timer_;
   Watch parent_watch_;
-  absl::Duration time_connecting_;
-  int hooks_asked_ = 0;
-  std::unique_ptr<grpc::Status> last_failure_;
 
-  std::unique_ptr<ResponseQueue> responses_;  // Made on first use.
-  // From kDelivering on, the outcome is in one of these two.
+  // From kDelivering on, the result is in one of these two.
   std::unique_ptr<Reply> reply_;
   const grpc::Status* own_status_ = nullptr;
   StopReason stop_reason_ = StopReason::kSucceeded;
-  bool gave_up_ = false;
 };
 
 }  // namespace grpc_retry::internal

@@ -1,157 +1,134 @@
-// The part of Call that watches for its end, and brings it about.
+// How a Call watches for its end, and brings it about.
+#include <cassert>
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "interceptor/src/call/call.h"
 
 namespace grpc_retry::internal {
-namespace {
 
-bool IsGivingUp(StopReason reason, int attempts) {
-  switch (reason) {
-    case StopReason::kServerRefused:
-    case StopReason::kServerDelayTooLong:
-    case StopReason::kOutOfBudget:
-    case StopReason::kCircuitOpen:
-    case StopReason::kTooManyHeld:
-    case StopReason::kThrottled:
-    case StopReason::kRetriedByGrpc:
-      return true;
-    case StopReason::kOutOfTries:
-    case StopReason::kOutOfTime:
-    case StopReason::kDeadline:
-      return attempts > 1;
-    default:
-      return false;
-  }
-}
-
-}  // namespace
-
-void Call::Interrupt(grpc::StatusCode code) {
-  responses().DropMessages();
-  if (code == grpc::DEADLINE_EXCEEDED) {
-    Conclude(ReplyOf({code, "Deadline Exceeded"}), StopReason::kDeadline);
-  } else {
-    Conclude(ReplyOf({grpc::CANCELLED, "CANCELLED"}), StopReason::kCancelled);
-  }
-}
-
-void Call::Conclude(Reply reply, StopReason reason) {
-  reply_ = std::make_unique<Reply>(std::move(reply));
-  Close(reason);
-  // As on a bare channel, a stream is OK only once it has been read to the end.
-  if (reply_->status.ok() && StreamsReplies(kind_)) state_ = State::kDelivering;
-}
-
-void Call::Close(StopReason reason) {
-  DropPending();
-  state_ = State::kClosing;
-  stop_reason_ = reason;
-  gave_up_ = IsGivingUp(reason, retry_->attempts());
-  for (InFlight& flight : in_flight_) Stop(flight, InFlight::Fate::kDismissed);
-  if (writes_ == nullptr) return;
-  const ReplayBuffer::Batches waiting = writes_->TakeWaiting();
-  resumption_.reset();
-  writes_.reset();
-  for (const Batch& batch : waiting) AnswerLateWrite(batch);
-}
-
-// As on a bare channel, a half-close alone fails only if the call has failed.
-void Call::AnswerLateWrite(const Batch& batch) {
-  !batch.sends_message&& stop_reason_ == StopReason::kSucceeded
-      ? caller_.ConfirmWrite(batch)
-      : caller_.FailWrite(batch);
-}
-
-// The last step of every event that can change what the call is waiting for.
-void Call::Settle() {
-  if (state_ == State::kDelivering && responses().empty()) {
+// The last step of an event.
+void Call::Advance() {
+  if (state_ == State::kDelivering && queue().empty()) {
     state_ = State::kClosing;
-  } else if (cancelled_ &&
+  } else if (state_ == State::kUnstarted && !has_batches_) {
+    return;  // The first batch may yet make the caller's own attempt.
+  } else if (cancelled &&
              (state_ == State::kUnstarted || state_ == State::kDelivering)) {
-    Interrupt(grpc::CANCELLED);
+    Interrupt(Obstacle::kCancel);
   }
+  assert(state_ != State::kOpen || pending_ != nullptr || !attempts_.empty());
+  assert(state_ == State::kOpen || pending_ == nullptr);
   if (state_ < State::kClosing) {
     ReportPhase();
     WatchForInterruptions();
-  } else if (state_ == State::kClosing && in_flight_.empty()) {
+  } else if (state_ == State::kClosing && attempts_.empty()) {
     Finish();
   }
 }
 
 void Call::ReportPhase() {
   using Phase = Census::Phase;
+  using Wait = PendingAttempt::Wait;
   Phase phase = Phase::kInFlight;
-  // A call that waits for its hook or its reader is at work.
-  if (pending_ != nullptr && in_flight_.empty() && state_ != State::kInHook &&
-      state_ != State::kReaderPaused) {
-    const bool held = state_ == State::kHeld || state_ == State::kConnecting;
-    phase = held ? Phase::kHeld : Phase::kInBackoff;
+  if (pending_ != nullptr && attempts_.empty()) {
+    switch (pending_->wait()) {
+      case Wait::kDelay:
+      case Wait::kBudget:
+        phase = Phase::kInBackoff;
+        break;
+      case Wait::kConnection:
+      case Wait::kGate:
+        phase = Phase::kHeld;
+        break;
+      case Wait::kReader:
+      case Wait::kHook:
+        break;  // The user's own code is at work.
+    }
   }
-  if (retry_->census().MoveTo(phase) && phase == Phase::kHeld &&
-      reporter_ != nullptr) {
-    reporter_->OnHeld(retry_->attempts() + 1);
+  if (retry->census().MoveTo(phase) && phase == Phase::kHeld) {
+    reporter.OnHeld(retry->attempts() + 1);
   }
 }
 
 // An attempt that is being read notices the deadline and the parent's end by
 // itself. While there is none, the call has to watch for both.
 void Call::WatchForInterruptions() {
-  if (!IsUnattended() || !OpenTransport()) return;
-  // No delay outlasts the deadline.
-  if (state_ != State::kBackoff) WatchDeadline();
+  if (attempts_.AnyWatchesTheTime() || !OpenTransport()) return;
+  // No delay outlasts the deadline, so a call in backoff needs no timer for it.
+  if (wait() != PendingAttempt::Wait::kDelay) WatchDeadline();
   if (parent_watch_ != nullptr) return;
-  parent_watch_ = transport_.WhenParentEnds([this](grpc::StatusCode code) {
-    if (state_ < State::kClosing) Interrupt(code);
-    Settle();
-  });
+  parent_watch_ =
+      transport.WhenParentEnds(AsEvent([this](grpc::StatusCode code) {
+        if (state_ >= State::kClosing) return;
+        Interrupt(code == grpc::DEADLINE_EXCEEDED ? Obstacle::kDeadline
+                                                  : Obstacle::kCancel);
+      }));
 }
 
 void Call::WatchDeadline() {
-  if (deadline_timer_ != nullptr || retry_->deadline() == Instant::Never()) {
+  if (deadline_timer_ != nullptr || retry->deadline() == Instant::Never()) {
     return;
   }
-  deadline_timer_ =
-      scheduler_.RunAt(retry_->deadline(), [this] { OnDeadline(); });
-}
-
-bool Call::IsUnattended() const {
-  return absl::c_none_of(in_flight_, [](const InFlight& flight) {
-    return flight.reading == InFlight::Reading::kAsked ||
-           flight.fate != InFlight::Fate::kWanted;
+  deadline_timer_ = RunAt(retry->deadline(), [this] {
+    deadline_timer_.reset();
+    if (state_ >= State::kClosing) return;
+    if (attempts_.wanted_own() != nullptr) {
+      // The attempt may have succeeded, and be waiting for its caller to poll.
+      own_->Expire();
+    } else if (!attempts_.AnyWatchesTheTime()) {
+      Interrupt(Obstacle::kDeadline);
+    }
   });
 }
 
-void Call::OnDeadline() {
-  deadline_timer_.reset();
-  if (state_ >= State::kClosing) return;
-  if (wanted_own_attempt() != nullptr) {
-    // The attempt may have succeeded, and be waiting for its caller to poll.
-    own_->Expire();
-  } else if (IsUnattended()) {
-    Interrupt(grpc::DEADLINE_EXCEEDED);
-    Settle();
+// The statuses are those of a bare channel.
+void Call::Interrupt(Obstacle obstacle) {
+  queue().DropMessages();
+  Conclude(
+      ReplyOf(obstacle == Obstacle::kDeadline
+                  ? grpc::Status(grpc::DEADLINE_EXCEEDED, "Deadline Exceeded")
+                  : grpc::Status(grpc::CANCELLED, "CANCELLED")),
+      *Blocked(obstacle).stop);
+}
+
+void Call::Conclude(Reply reply, StopReason reason) {
+  reply_ = std::make_unique<Reply>(std::move(reply));
+  Close(reason);
+  // As on a bare channel, a stream is OK only once it has been read to the end.
+  if (reply_->status.ok() && StreamsReplies(kind())) {
+    state_ = State::kDelivering;
   }
+}
+
+void Call::Close(StopReason reason) {
+  DropPending();
+  state_ = State::kClosing;
+  stop_reason_ = reason;
+  attempts_.DismissAllBut(nullptr);
+  for (const Batch& batch : stream.Close()) AnswerLateWrite(batch);
+}
+
+// As on a bare channel, a half-close alone fails only if the call has failed.
+void Call::AnswerLateWrite(const Batch& batch) {
+  if (batch.sends_message || has_failed()) return caller_.FailWrite(batch);
+  caller_.ConfirmWrite(batch);
 }
 
 // The user may destroy everything once the status is delivered, and may expect
 // that to release it. So the status goes out last.
 void Call::Finish() {
   state_ = State::kDone;
-  if (reporter_ != nullptr) {
-    reporter_->OnCallEnd(reply_ != nullptr ? reply_->status : *own_status_,
-                         stop_reason_, scheduler_.Now());
-  }
+  reporter.OnCallEnd(reply_ != nullptr ? reply_->status : *own_status_,
+                     stop_reason_, Now());
   deadline_timer_.reset();
   parent_watch_.reset();
-  resumption_.reset();
-  request_ = {};
-  reporter_.reset();
-  retry_.reset();
-  transport_.Close();
-  scheduler_.Detach();
-  reply_ != nullptr ? responses().Finish(std::move(reply_)) : own_->Finish();
+  request = {};
+  last_failure.reset();
+  retry.reset();
+  transport.Close();
+  scheduler.Detach();
+  if (reply_ == nullptr) return own_->Finish();
+  queue().Finish(std::move(reply_));
 }
 
 }  // namespace grpc_retry::internal

@@ -106,19 +106,60 @@ Path Gate::Steer(Steering::Purpose purpose, Transport& transport,
   });
 }
 
-Gate::Outlook Gate::OutlookForMethod() const {
-  if (protections().breaker && method_->circuit.is_open()) {
-    return method_->circuit.health() == Health::kHolding ? Outlook::kHolding
-                                                         : Outlook::kFailing;
+RetryGate Gate::RecordFailure(const AttemptOutcome& outcome,
+                              const FailedAttempt& attempt,
+                              const Request& request) const {
+  using Kind = Evidence::Kind;
+  // A deadline that is shorter than this says more of the caller than of the
+  // server.
+  constexpr absl::Duration kShortestStall = absl::Milliseconds(20);
+  if (!exists() || outcome.cause <= Cause::kApplication ||
+      outcome.cause == Cause::kCancelled) {
+    return RetryGate::kOpen;
   }
-  return throttles() ? Outlook::kThrottled : Outlook::kOrdinary;
+  // A stream may be meant to last until its deadline.
+  if (outcome.cause == Cause::kDeadline &&
+      (attempt.kind != CallKind::kUnary ||
+       attempt.end - attempt.start < kShortestStall)) {
+    return RetryGate::kOpen;
+  }
+  Evidence evidence{Kind::kFailed, attempt.permit, attempt.start,
+                    attempt.end,   outcome.error,  outcome.cause};
+  if (!attempt.connected) {
+    evidence.kind = Kind::kDisconnected;
+  } else if (outcome.cause == Cause::kOverload) {
+    evidence.kind = Kind::kShed;
+  } else if (outcome.cause == Cause::kAttemptTimeout ||
+             outcome.cause == Cause::kDeadline) {
+    evidence.kind = Kind::kStalled;
+  }
+  // The break of a stream that was answered says little of the next one.
+  if (!attempt.had_answered || !attempt.connected) Record(evidence);
+
+  if (!attempt.connected) {
+    return MindsConnection(request) && !attempt.rule_waits_for_connection
+               ? ForConnection()
+               : RetryGate::kOpen;
+  }
+  const RetryGate gate = ForMethod();
+  return gate == RetryGate::kHolding && request.wait_for_ready == false
+             ? RetryGate::kFailing
+             : gate;
 }
 
-Gate::Outlook Gate::OutlookForConnection() const {
-  if (protections().breaker && channel().connection() == Health::kFailing) {
-    return Outlook::kFailing;
+RetryGate Gate::ForMethod() const {
+  if (protections().breaker && method_->circuit.is_open()) {
+    return method_->circuit.health() == Health::kHolding ? RetryGate::kHolding
+                                                         : RetryGate::kFailing;
   }
-  return holds() ? Outlook::kHolding : Outlook::kOrdinary;
+  return throttles() ? RetryGate::kThrottled : RetryGate::kOpen;
+}
+
+RetryGate Gate::ForConnection() const {
+  if (protections().breaker && channel().connection() == Health::kFailing) {
+    return RetryGate::kFailing;
+  }
+  return holds() ? RetryGate::kHolding : RetryGate::kOpen;
 }
 
 Gate::Place::~Place() {

@@ -16,12 +16,15 @@ class Gate {
   // A call's place in the line, which it leaves when this is destroyed.
   class Place;
 
-  // What a failure leaves a call to expect.
-  enum class Outlook {
-    kOrdinary,
-    kHolding,  // The breaker will pace the retry, so the budget need not.
-    kFailing,
-    kThrottled,
+  // What the call knows of an attempt that failed, beyond its outcome.
+  struct FailedAttempt {
+    Permit permit;
+    Instant start;
+    Instant end;
+    CallKind kind;
+    bool connected;
+    bool had_answered;
+    bool rule_waits_for_connection;
   };
 
   // Null unless the channel has protections.
@@ -42,6 +45,11 @@ class Gate {
   // call does about a lost connection.
   bool MindsConnection(const Request& request) const;
 
+  // Tells the channel's health, and returns what that would do with a retry.
+  RetryGate RecordFailure(const AttemptOutcome& outcome,
+                          const FailedAttempt& attempt,
+                          const Request& request) const;
+
   // The rest is for a gate that exists.
 
   // It fills in what `call` says of the connection.
@@ -50,14 +58,14 @@ class Gate {
   Path Steer(Steering::Purpose purpose, Transport& transport,
              Instant now) const;
   void Record(const Evidence& evidence) const;
-  Outlook OutlookForMethod() const;
-  Outlook OutlookForConnection() const;
 
  private:
   ChannelHealth& channel() const { return config_.channel->state->health(); }
   const Protections& protections() const {
     return config_.channel->settings->protections;
   }
+  RetryGate ForMethod() const;
+  RetryGate ForConnection() const;
   template <typename Use>
   auto AsClient(Use use) const;
 

@@ -1,6 +1,6 @@
 // Retry, for a function that returns a grpc::Status.
+#include "interceptor/src/call/classify.h"
 #include "interceptor/src/call/messages.h"
-#include "interceptor/src/call/server_hint.h"
 #include "interceptor/src/engine/loop.h"
 
 namespace grpc_retry::internal {
@@ -14,14 +14,7 @@ RetryReport RunGrpcLoop(const Policy& policy, const RetryOptions& options,
         function(context);
         return ToAbsl(status);
       },
-      [&] {
-        const ServerHint hint = ReadServerHint(status, {});
-        const Codes codes = Codes::Default();
-        return Diagnosis{hint.has_delay()
-                             ? codes.ContainsWithDelay(status.error_code())
-                             : codes.Contains(status.error_code()),
-                         hint};
-      });
+      [&] { return ClassifyStatus(status); });
   if (report.attempts == 0) status = ToGrpc(report.status);
   return report;
 }

@@ -9,6 +9,7 @@
 #include "absl/container/inlined_vector.h"
 #include "interceptor/src/call/caller.h"
 #include "interceptor/src/call/transport.h"
+#include "interceptor/src/engine/decision.h"
 #include "interceptor/src/options/channel_rules.h"
 
 namespace grpc_retry::internal {
@@ -31,7 +32,7 @@ class ReplayBuffer final : public UnacknowledgedWrites {
   // `channel` has the limits; with none, nothing is kept. `commit` is the
   // call's own record of why it cannot be replayed.
   ReplayBuffer(const ChannelRules* channel, Resumes resumes,
-               const std::optional<StopReason>& commit, Caller& caller)
+               const std::optional<Commit>& commit, Caller& caller)
       : channel_(channel),
         resumes_(resumes),
         commit_(commit),
@@ -126,7 +127,7 @@ class ReplayBuffer final : public UnacknowledgedWrites {
 
   const ChannelRules* const channel_;
   Resumes resumes_;
-  const std::optional<StopReason>& commit_;
+  const std::optional<Commit>& commit_;
   Caller& caller_;
 
   std::deque<Message> messages_;

@@ -16,6 +16,11 @@ const Audience& AudienceOf(const CallConfig& config) {
                                    : *nobody;
 }
 
+absl::string_view TargetOf(const CallConfig& config) {
+  if (config.channel == nullptr) return "";
+  return config.channel->state->target;
+}
+
 uint64_t IdOf(const CallConfig& config) {
   if (config.id == 0) config.id = ++calls_watched;
   return config.id;
@@ -24,8 +29,8 @@ uint64_t IdOf(const CallConfig& config) {
 void Announce(const CallConfig& config, int number, bool hedge) {
   if (std::exchange(config.attempts_announced, number) == number) return;
   for (const auto& observer : AudienceOf(config).observers) {
-    observer->OnAttemptStart(config.method(), {number, hedge, IdOf(config),
-                                               config.channel->state->target});
+    observer->OnAttemptStart(config.method(),
+                             {number, hedge, IdOf(config), TargetOf(config)});
   }
 }
 
@@ -35,29 +40,15 @@ void Reporter::AnnounceFirstAttempt(const CallConfig& config) {
   Announce(config, 1, /*hedge=*/false);
 }
 
-std::unique_ptr<Reporter> Reporter::For(const CallConfig& config,
-                                        Instant start) {
-  if (!config.is_watched() && AudienceOf(config).tallies.empty())
-    return nullptr;
-  return std::make_unique<Reporter>(config, start);
-}
-
-Reporter::Reporter(const CallConfig& config, Instant start)
-    : config_(config), audience_(AudienceOf(config)), start_(start) {
-  if (!config.is_watched()) return;
-  summary_.call_id = IdOf(config);
-  if (config.channel != nullptr)
-    summary_.target = config.channel->state->target;
-}
-
 void Reporter::OnHeld(int next_attempt) {
-  for (const auto& tallies : audience_.tallies) {
+  const Audience& audience = AudienceOf(config_);
+  for (const auto& tallies : audience.tallies) {
     tallies->Update(config_.method(),
                     [](MethodCounts& counts) { ++counts.holds; });
   }
-  for (const auto& observer : audience_.observers) {
-    observer->OnCallHeld(config_.method(), {next_attempt, false,
-                                            summary_.call_id, summary_.target});
+  for (const auto& observer : audience.observers) {
+    observer->OnCallHeld(config_.method(), {next_attempt, false, IdOf(config_),
+                                            TargetOf(config_)});
   }
 }
 
@@ -65,67 +56,102 @@ void Reporter::OnAttemptStart(const AttemptInfo& attempt) {
   const bool hedge = attempt.kind == AttemptKind::kHedge;
   EndBackoff(attempt.start);
   ++running_;
-  summary_.attempts = attempt.number;
-  if (hedge) ++summary_.hedges;
+  attempts_ = attempt.number;
+  if (hedge) ++hedges_;
   Announce(config_, attempt.number, hedge);
 }
 
 void Reporter::OnAttemptEnd(const AttemptInfo& info, Attempt& attempt,
                             const grpc::Status& status,
-                            const std::optional<Decision>& next, Instant now) {
-  const bool hedge = info.kind == AttemptKind::kHedge;
-  --running_;
-  if (next) retry_follows_ = !next->stop_reason();
-  if (retry_follows_ && running_ == 0) backoff_since_ = now;
-  if (next && next->stop_reason() == StopReason::kSucceeded) {
-    summary_.hedge_won = hedge;
-  }
-  for (const auto& tallies : audience_.tallies) {
-    tallies->Update(config_.method(), [&](MethodCounts& counts) {
-      ++counts.attempts;
-      if (info.number > 1) ++(hedge ? counts.hedges : counts.retries);
-      if (next && !status.ok()) ++counts.failed_attempts;
-    });
+                            const AttemptOutcome& outcome, const NextStep& next,
+                            Instant now) {
+  may_have_run_ |= outcome.delivery == Delivery::kMayHaveRun;
+  retry_follows_ = !next.stop;
+  const bool succeeded = next.stop == StopReason::kSucceeded;
+  hedge_won_ = succeeded && info.kind == AttemptKind::kHedge;
+  CountEnd(info, status.ok() ? 0 : 1, now);
+  // Finding the peer costs some time, so it is done only if someone may ask.
+  if (config_.is_watched() || (next.stop && !succeeded)) {
+    peer_ = attempt.Peer(status);
   }
   if (!config_.is_watched()) return;
+  Publish(info, status, next.stop ? std::nullopt : std::optional(next.delay),
+          peer_, now);
+}
 
-  AttemptRecord record{info.number,
-                       hedge,
-                       status,
-                       info.start - start_,
-                       now - info.start,
-                       std::nullopt,
-                       attempt.Peer(status),
-                       summary_.target,
-                       summary_.call_id};
-  if (next && retry_follows_) record.delay = next->delay();
-  if (next) summary_.peer = record.peer;
-  if (config_.scope != nullptr) config_.scope->Add(record);
-  for (const auto& observer : audience_.observers) {
-    observer->OnAttemptEnd(config_.method(), record);
-  }
+void Reporter::OnAttemptDismissed(const AttemptInfo& info, Attempt& attempt,
+                                  const AttemptResult& result, Instant now) {
+  may_have_run_ |= !result.start_failed;
+  CountEnd(info, /*failures=*/0, now);
+  if (!config_.is_watched()) return;
+  Publish(info, result.status, std::nullopt, attempt.Peer(result.status), now);
 }
 
 void Reporter::OnCallEnd(const grpc::Status& status, StopReason reason,
                          Instant now) {
+  const Audience& audience = AudienceOf(config_);
+  if (status.ok() && !config_.is_watched() && audience.tallies.empty()) return;
   EndBackoff(now);
-  summary_.status = status;
-  summary_.stop_reason = reason;
-  summary_.hedge_won &= status.ok();
-  summary_.duration = now - start_;
-
-  if (config_.scope != nullptr) config_.scope->End(summary_);
-  for (const auto& tallies : audience_.tallies) {
-    tallies->AddCall(config_.method(), summary_);
+  CallSummary summary;
+  summary.status = status;
+  summary.stop_reason = reason;
+  summary.attempts = attempts_;
+  summary.hedges = hedges_;
+  summary.hedge_won = hedge_won_ && status.ok();
+  summary.may_have_run = may_have_run_;
+  summary.duration = now - start_;
+  summary.time_in_backoff = time_in_backoff_;
+  if (!status.ok() || config_.is_watched()) {
+    summary.peer = std::move(peer_);
+    summary.target = std::string(TargetOf(config_));
+    summary.call_id = IdOf(config_);
   }
-  for (const auto& observer : audience_.observers) {
-    observer->OnCallEnd(config_.method(), summary_);
+
+  if (config_.scope != nullptr) config_.scope->End(summary);
+  for (const auto& tallies : audience.tallies) {
+    tallies->AddCall(config_.method(), summary);
+  }
+  for (const auto& observer : audience.observers) {
+    observer->OnCallEnd(config_.method(), summary);
+  }
+  if (!status.ok())
+    failure_ = std::make_unique<CallSummary>(std::move(summary));
+}
+
+void Reporter::CountEnd(const AttemptInfo& info, int failures, Instant now) {
+  if (--running_ == 0 && retry_follows_) backoff_since_ = now;
+  for (const auto& tallies : AudienceOf(config_).tallies) {
+    tallies->Update(config_.method(), [&](MethodCounts& counts) {
+      ++counts.attempts;
+      if (info.number > 1) {
+        ++(info.kind == AttemptKind::kHedge ? counts.hedges : counts.retries);
+      }
+      counts.failed_attempts += failures;
+    });
+  }
+}
+
+void Reporter::Publish(const AttemptInfo& info, const grpc::Status& status,
+                       std::optional<absl::Duration> delay,
+                       const std::string& peer, Instant now) {
+  const AttemptRecord record{info.number,
+                             info.kind == AttemptKind::kHedge,
+                             status,
+                             info.start - start_,
+                             now - info.start,
+                             delay,
+                             peer,
+                             std::string(TargetOf(config_)),
+                             IdOf(config_)};
+  if (config_.scope != nullptr) config_.scope->Add(record);
+  for (const auto& observer : AudienceOf(config_).observers) {
+    observer->OnAttemptEnd(config_.method(), record);
   }
 }
 
 void Reporter::EndBackoff(Instant now) {
-  if (backoff_since_) summary_.time_in_backoff += now - *backoff_since_;
-  backoff_since_.reset();
+  if (backoff_since_ == Instant::Never()) return;
+  time_in_backoff_ += now - std::exchange(backoff_since_, Instant::Never());
 }
 
 }  // namespace grpc_retry::internal

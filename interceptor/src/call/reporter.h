@@ -3,11 +3,13 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "grpc_retry/observer.h"
 #include "interceptor/src/base/instant.h"
 #include "interceptor/src/call/call_config.h"
 #include "interceptor/src/call/transport.h"
+#include "interceptor/src/engine/decision.h"
 
 namespace grpc_retry::internal {
 
@@ -24,10 +26,9 @@ struct AttemptInfo {
 // nothing.
 class Reporter {
  public:
-  // Null if nobody is watching. `config` must outlive the result.
-  static std::unique_ptr<Reporter> For(const CallConfig& config, Instant start);
-
-  Reporter(const CallConfig& config, Instant start);
+  // `config` must last until OnCallEnd.
+  Reporter(const CallConfig& config, Instant start)
+      : config_(config), start_(start) {}
 
   // For a unary call that is the caller's own, whose machine is built only
   // later. Its OnAttemptStart then tells nobody.
@@ -35,23 +36,37 @@ class Reporter {
 
   void OnHeld(int next_attempt);
   void OnAttemptStart(const AttemptInfo& attempt);
-  // `next` is what follows the attempt. It is empty for one that the call
-  // cancelled because it no longer needed it.
   void OnAttemptEnd(const AttemptInfo& info, Attempt& attempt,
-                    const grpc::Status& status,
-                    const std::optional<Decision>& next, Instant now);
+                    const grpc::Status& status, const AttemptOutcome& outcome,
+                    const NextStep& next, Instant now);
+  // In place of that, for an attempt that the call cancelled because it no
+  // longer needed it.
+  void OnAttemptDismissed(const AttemptInfo& info, Attempt& attempt,
+                          const AttemptResult& result, Instant now);
   void OnCallEnd(const grpc::Status& status, StopReason reason, Instant now);
 
+  // After OnCallEnd. Null unless the call has failed.
+  const CallSummary* failure() const { return failure_.get(); }
+
  private:
+  void CountEnd(const AttemptInfo& info, int failures, Instant now);
+  void Publish(const AttemptInfo& info, const grpc::Status& status,
+               std::optional<absl::Duration> delay, const std::string& peer,
+               Instant now);
   void EndBackoff(Instant now);
 
   const CallConfig& config_;
-  const Audience& audience_;
   const Instant start_;
-  CallSummary summary_;
+  int attempts_ = 0;
+  int hedges_ = 0;
   int running_ = 0;
+  bool hedge_won_ = false;
+  bool may_have_run_ = false;
   bool retry_follows_ = false;  // By the latest decision.
-  std::optional<Instant> backoff_since_;
+  Instant backoff_since_ = Instant::Never();
+  absl::Duration time_in_backoff_;
+  std::string peer_;
+  std::unique_ptr<const CallSummary> failure_;
 };
 
 }  // namespace grpc_retry::internal

@@ -6,7 +6,7 @@
 
 #include "grpc_retry/rule.h"
 #include "interceptor/src/call/replay_buffer.h"
-#include "interceptor/src/engine/engine.h"
+#include "interceptor/src/engine/outcome.h"
 
 namespace grpc_retry::internal {
 

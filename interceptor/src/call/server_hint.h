@@ -2,7 +2,7 @@
 #define GRPC_RETRY_SRC_CALL_SERVER_HINT_H_
 
 #include "grpc_retry/rule.h"
-#include "interceptor/src/engine/engine.h"
+#include "interceptor/src/engine/outcome.h"
 
 namespace grpc_retry::internal {
 

@@ -24,15 +24,23 @@ inline bool StreamsReplies(CallKind kind) {
   return kind == CallKind::kServerStream || kind == CallKind::kBidiStream;
 }
 
-// How an attempt ended.
+// Who made an attempt's status.
+enum class StatusSource {
+  kUnknown,
+  kServer,  // It came over a connection, from a server or a proxy.
+  kClient,  // gRPC made it in this process.
+};
+
+// How an attempt ended: the raw facts, which Classify reads.
 struct AttemptResult {
   // The attempt's own. The call replaces it if the attempt had timed out.
   grpc::Status& status;
   const Trailers& trailers;  // May be left empty if the status is OK.
-  // The parent call's cancel or deadline caused the status.
-  bool parent_ended = false;
-  // It is certain that no server saw the attempt.
-  bool never_sent = false;
+  bool has_parent = false;
+  StatusSource source = StatusSource::kUnknown;
+  // The attempt sent its headers in a batch of their own, and that failed. So
+  // it wrote no message.
+  bool start_failed = false;
 };
 
 // One try at a call. It ends by the deadline that it was started with, unless

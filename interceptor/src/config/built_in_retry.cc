@@ -36,11 +36,13 @@ std::function<bool(absl::string_view)> NewBuiltInRetryTest(
           names = std::make_shared<RetriedNames>()](absl::string_view method) {
     const std::shared_ptr<grpc::Channel> channel = weak.lock();
     if (channel == nullptr) return false;
+    // An xDS route's retry policy is not in the service config that we can
+    // read, so we have to assume that there is one.
+    if (absl::StartsWith(channel->GetLoadBalancingPolicyName(), "xds")) {
+      return true;
+    }
     const std::string json = channel->GetServiceConfigJSON();
-    // Attempts that find no connection are no load on any server.
-    return absl::StrContains(json, kPolicyKey) &&
-           names->Include(json, method) &&
-           channel->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_READY;
+    return absl::StrContains(json, kPolicyKey) && names->Include(json, method);
   };
 }
 

@@ -9,8 +9,8 @@
 
 namespace grpc_retry::internal {
 
-// Makes a ChannelSetup::grpc_retries. It looks at the service config that the
-// channel has at the time, which a resolver may have sent.
+// Makes a ChannelState::grpc_retries. It looks at the balancer and the service
+// config that the channel has at the time, which a resolver may have sent.
 std::function<bool(absl::string_view method)> NewBuiltInRetryTest(
     std::weak_ptr<grpc::Channel> channel);
 

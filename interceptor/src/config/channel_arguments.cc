@@ -106,6 +106,17 @@ ChannelSetup ShareConfig(const Settings& settings,
   return setup;
 }
 
+bool LeaveRetriesToOneLayer(absl::string_view target,
+                            grpc::ChannelArguments& arguments) {
+  if (absl::StartsWith(target, "xds:") ||
+      absl::StartsWith(target, "google-c2p")) {
+    SetUnlessGiven(arguments, GRPC_ARG_ENABLE_RETRIES, 0);
+  }
+  const grpc_arg* const given = Find(arguments, GRPC_ARG_ENABLE_RETRIES);
+  return given == nullptr || given->type != GRPC_ARG_INTEGER ||
+         given->value.integer != 0;
+}
+
 bool SetsReconnectBackoff(const grpc::ChannelArguments& arguments) {
   return Find(arguments, GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS) != nullptr ||
          Find(arguments, GRPC_ARG_MIN_RECONNECT_BACKOFF_MS) != nullptr ||

@@ -14,6 +14,12 @@ namespace grpc_retry::internal {
 ChannelSetup ShareConfig(const Settings& settings,
                          grpc::ChannelArguments& arguments);
 
+// An xDS route may have a retry policy, which only turning gRPC's own retries
+// off can stop. So this does that for an xDS target, unless the user has
+// chosen. Returns whether gRPC's retries are left on.
+bool LeaveRetriesToOneLayer(absl::string_view target,
+                            grpc::ChannelArguments& arguments);
+
 // Whether the user has chosen the pauses between connection attempts.
 bool SetsReconnectBackoff(const grpc::ChannelArguments& arguments);
 // Lets gRPC ask DNS again after a second, not 30, unless the user has chosen.

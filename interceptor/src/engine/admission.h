@@ -9,6 +9,7 @@
 #include "grpc_retry/health.h"
 #include "grpc_retry/policy.h"
 #include "interceptor/src/base/instant.h"
+#include "interceptor/src/engine/decision.h"
 
 namespace grpc_retry::internal {
 
@@ -31,18 +32,14 @@ enum class Connectivity { kConnected, kConnecting, kFailed };
 
 // A call that is ready to make an attempt.
 struct Applicant {
-  Instant start;         // Of the call.
-  int attempts = 0;      // So far.
-  bool is_last = false;  // The policy allows no attempt after this one.
-  // As a probe, the attempt would most likely not count against the policy.
-  bool probes_for_free = false;
+  Instant start;       // Of the call.
+  int attempts = 0;    // So far.
+  int tries_left = 1;  // Counting this attempt.
   // It can be held until then, which may be in the past.
   Instant latest;
   // False if the caller has chosen for itself whether to wait for a connection.
   bool minds_connection = true;
   Connectivity connection = Connectivity::kConnected;
-
-  bool can_spare_a_probe() const { return !is_last || probes_for_free; }
 };
 
 // Why an attempt was let through, and where it goes.
@@ -66,8 +63,8 @@ struct Admission {
   static Admission Hold(Instant until, Verdict verdict = Verdict::kHold) {
     return {verdict, {}, until, {}, {}};
   }
-  static Admission Refuse(StopReason reason, const absl::Status& error) {
-    return {Verdict::kRefuse, {}, {}, reason, error};
+  static Admission Refuse(Obstacle obstacle, absl::string_view why) {
+    return {Verdict::kRefuse, {}, {}, obstacle, absl::UnavailableError(why)};
   }
 
   Verdict verdict;
@@ -75,7 +72,8 @@ struct Admission {
   // A held call asks again at this time, or when it is woken. Under
   // kHoldForConnection it also does so once the channel has connected.
   Instant until;
-  StopReason reason;
+  Obstacle obstacle;
+  // A status of our own. It never has the text of another call's failure.
   absl::Status error;
 };
 
@@ -97,6 +95,7 @@ struct Evidence {
   Instant start;
   Instant end;
   absl::Status error;
+  Cause cause = Cause::kOk;
 };
 
 }  // namespace grpc_retry::internal

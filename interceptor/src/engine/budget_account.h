@@ -14,6 +14,13 @@ namespace grpc_retry::internal {
 // The running account of a Budget. Thread-safe.
 class BudgetAccount {
  public:
+  // What one retry cost. Budget::Tokens charges for the failure before it, and
+  // Budget::Ratio for the retry itself.
+  struct Charge {
+    int thousandths_of_a_token = 0;
+    Instant spent_at = Instant::Never();  // If TrySpend granted it.
+  };
+
   // The account that a channel keeps for `budget`. It carries on from
   // `previous`, the channel's account before a reload, if there is one.
   static std::shared_ptr<BudgetAccount> Open(const Budget& budget,
@@ -25,11 +32,12 @@ class BudgetAccount {
 
   virtual void RecordCall(Instant /*now*/) {}
   virtual void RecordSuccess() {}
-  virtual void RecordFailure() {}
+  // Returns the thousandths of a token that it took.
+  virtual int RecordFailure() { return 0; }
   // Pays for one retry or hedge, if it can.
   virtual bool TrySpend(Instant now) = 0;
   // Gives back what a stream's retry cost, once that has proved harmless.
-  virtual void Refund(Instant spent) = 0;
+  virtual void Refund(const Charge& charge) = 0;
   // As ChannelSnapshot::budget_left.
   virtual double ShareLeft(Instant /*now*/) { return 1; }
   // Lets four streams a second go unpaid. With no other traffic, an account

@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+
 namespace grpc_retry {
 namespace internal {
 namespace {
@@ -60,7 +62,9 @@ Admission ChannelHealth::Admit(const Client& client, const Applicant& call,
         waiter.held_since == Instant::Never() &&
         throttle.Rejects(*protections.throttling, now, random)) {
       admission =
-          Admission::Refuse(StopReason::kThrottled, throttle.last_error());
+          Admission::Refuse(Obstacle::kThrottle,
+                            "grpc-retry did not send the call, because the "
+                            "server is rejecting most calls of this method");
     }
   });
   return admission;
@@ -99,17 +103,18 @@ Admission ChannelHealth::AdmitToConnection(const Client& client,
   }
   NoteChanges(client);
   Admission admission = connection_.Admit(call, waiter, breaker, now, held_);
-  if (admission.verdict != Admission::Verdict::kRefuse ||
-      !admission.error.ok()) {
-    return admission;
-  }
+  if (admission.verdict != Admission::Verdict::kRefuse) return admission;
+  const absl::Status& cause = connection_.last_error();
   // On a channel that has failed to connect, an attempt gets the real error at
   // once.
-  if (call.connection == Connectivity::kFailed) {
+  if (cause.ok() && call.connection == Connectivity::kFailed) {
     return Admission::Go(Permit::Kind::kProbe);
   }
-  admission.error = absl::UnavailableError("the channel is still connecting");
-  return admission;
+  return Admission::Refuse(
+      admission.obstacle,
+      absl::StrCat(
+          admission.error.message(), ": ",
+          cause.ok() ? "the channel is still connecting" : cause.message()));
 }
 
 Admission ChannelHealth::AdmitToMethod(const Client& client,
@@ -119,7 +124,7 @@ Admission ChannelHealth::AdmitToMethod(const Client& client,
   MethodHealth& method = client.method;
   method.circuit.CatchUp(breaker, now);
   // With few calls, one would fail before there were enough attempts to judge.
-  if (client.protections.holds() && call.attempts > 1 && call.is_last &&
+  if (client.protections.holds() && call.attempts > 1 && call.tries_left == 1 &&
       now < call.latest && method.record.streak() > 1 &&
       !method.record.HasSucceededSince(call.start)) {
     method.circuit.Open(breaker, now);
@@ -174,8 +179,7 @@ void ChannelHealth::DisableSteering() {
   Update(client, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
     if (protections.throttling && (evidence.kind == Evidence::Kind::kShed ||
                                    evidence.kind == Evidence::Kind::kFailed)) {
-      method.throttle.AddRejection(*protections.throttling, now,
-                                   evidence.error);
+      method.throttle.AddRejection(*protections.throttling, now);
     }
     if (protections.steering &&
         evidence.kind != Evidence::Kind::kDisconnected) {
@@ -201,7 +205,8 @@ void ChannelHealth::RecordInCircuits(const Client& client,
     circuit.ReturnCredit();
   }
   if (evidence.kind == Evidence::Kind::kDisconnected) {
-    if (absl::IsUnavailable(evidence.error)) {
+    // Refused calls quote this, so it must not be a server's text.
+    if (evidence.cause == Cause::kNoConnection) {
       connection_.set_last_error(evidence.error);
     }
     failures_to_connect_.Add(now, breaker.window);
@@ -216,7 +221,10 @@ void ChannelHealth::RecordInCircuits(const Client& client,
   circuit.set_last_error(evidence.error);
   if (circuit.is_open()) return circuit.CatchUp(breaker, now);
   record.AddFailure(evidence.start, now, breaker.window);
-  if (!IsDown(record, breaker, now)) return;
+  // One such answer from a proxy is enough to start holding retries.
+  const bool behind_proxy = evidence.cause == Cause::kProxy &&
+                            client.protections.holds() && record.streak() > 1;
+  if (!behind_proxy && !IsDown(record, breaker, now)) return;
   circuit.Open(breaker, now);
   record.Clear();
 }

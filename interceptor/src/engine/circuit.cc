@@ -12,9 +12,16 @@ namespace {
 constexpr int kReleasedAtOnce = 8;
 constexpr absl::Duration kSlowestPace = absl::Milliseconds(20);
 
-// A call spends its last attempt on a probe only after this many turns in which
-// no other call has probed.
-constexpr int kTurnsBeforeLastAttempt = 4;
+constexpr char kCircuitIsOpen[] =
+    "grpc-retry did not send the call, because its circuit breaker is open";
+
+// A call that has failed spreads the tries that it has left over the time that
+// it may wait. Each pause is twice the one before, and the last ends with that
+// time.
+absl::Duration PauseBeforeProbe(const Applicant& call, absl::Duration time) {
+  if (call.attempts == 0) return absl::ZeroDuration();
+  return time / ((1 << call.tries_left) - 1);
+}
 
 }  // namespace
 
@@ -104,20 +111,21 @@ Admission Circuit::Decide(const Applicant& call, Waiter& waiter,
       ++held.count;
       waiter.circuit = this;
       waiter.held_since = std::min(waiter.held_since, now);
-      waiter.rank = {!call.can_spare_a_probe(), call.attempts, ++held.arrivals};
+      waiter.rank = {call.tries_left == 1, call.attempts, ++held.arrivals};
+      waiter.probe_pause = PauseBeforeProbe(call, latest - now);
       waiters_.emplace(waiter.rank, &waiter);
     }
   }
   if (may_wait && waiter.circuit == this) {
-    return HoldOrProbe(call, waiter, breaker.open_for, latest, now);
+    return HoldOrProbe(waiter, breaker.open_for, latest, now);
   }
   if (now >= last_let_through_ + breaker.open_for) {
     last_let_through_ = now;
     return Admission::Go(Permit::Kind::kProbe);
   }
   return Admission::Refuse(
-      may_wait ? StopReason::kTooManyHeld : StopReason::kCircuitOpen,
-      last_error_);
+      may_wait ? Obstacle::kTooManyHeld : Obstacle::kCircuitOpen,
+      kCircuitIsOpen);
 }
 
 Admission Circuit::Release(const Applicant& call, const Waiter& waiter,
@@ -128,7 +136,7 @@ Admission Circuit::Release(const Applicant& call, const Waiter& waiter,
   if (now >= latest) {
     // A server that has relapsed cannot take the calls any faster.
     return relapsed_ && test_ == Test::kProbe
-               ? Admission::Refuse(StopReason::kCircuitOpen, last_error_)
+               ? Admission::Refuse(Obstacle::kCircuitOpen, kCircuitIsOpen)
                : Admission::Go();
   }
   if (!IsFirst(waiter)) return Admission::Hold(latest);
@@ -142,17 +150,15 @@ Admission Circuit::Release(const Applicant& call, const Waiter& waiter,
   return Admission::Go(Permit::Kind::kReleased);
 }
 
-Admission Circuit::HoldOrProbe(const Applicant& call, const Waiter& waiter,
-                               absl::Duration open_for, Instant latest,
-                               Instant now) {
+Admission Circuit::HoldOrProbe(const Waiter& waiter, absl::Duration open_for,
+                               Instant latest, Instant now) {
   if (!IsFirst(waiter)) return Admission::Hold(latest);
   if (test_ == Test::kWatchConnection) {
     return Admission::Hold(std::min(now + open_for, latest),
                            Admission::Verdict::kHoldForConnection);
   }
   const Instant turn =
-      last_let_through_ +
-      open_for * (call.can_spare_a_probe() ? 1 : kTurnsBeforeLastAttempt);
+      last_let_through_ + std::max(open_for, waiter.probe_pause);
   if (now < turn) return Admission::Hold(std::min(turn, latest));
   last_let_through_ = now;
   return Admission::Go(Permit::Kind::kProbe);

@@ -28,6 +28,7 @@ struct Waiter {
   Instant connecting_since = Instant::Never();
   Circuit* circuit = nullptr;  // While it has a place.
   Rank rank{};
+  absl::Duration probe_pause{};  // From the latest probe to this call's.
 };
 
 // What the circuits of one channel share.
@@ -81,8 +82,8 @@ class Circuit {
                    const CircuitBreaker& breaker, Instant now, HeldCalls& held);
   Admission Release(const Applicant& call, const Waiter& waiter, Instant latest,
                     Instant now);
-  Admission HoldOrProbe(const Applicant& call, const Waiter& waiter,
-                        absl::Duration open_for, Instant latest, Instant now);
+  Admission HoldOrProbe(const Waiter& waiter, absl::Duration open_for,
+                        Instant latest, Instant now);
   bool IsFirst(const Waiter& waiter) const {
     return waiters_.begin()->second == &waiter;
   }

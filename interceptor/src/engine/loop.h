@@ -3,20 +3,15 @@
 
 #include "absl/functional/function_ref.h"
 #include "grpc_retry/retry.h"
-#include "interceptor/src/engine/engine.h"
+#include "interceptor/src/engine/outcome.h"
 
 namespace grpc_retry::internal {
 
-// What a failure shows beyond its absl::Status.
-struct Diagnosis {
-  bool retryable_by_default = true;
-  ServerHint hint;
-};
-
-// The plain loop. It calls `diagnose` after each failure.
+// The plain loop. After each failure it calls `classify`, for the server's hint
+// and for whether the failure is retryable where `options` do not say.
 RetryReport RunLoop(const Policy& policy, const RetryOptions& options,
                     Retrier::Function function,
-                    absl::FunctionRef<Diagnosis()> diagnose);
+                    absl::FunctionRef<AttemptOutcome()> classify);
 
 }  // namespace grpc_retry::internal
 

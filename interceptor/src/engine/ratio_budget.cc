@@ -52,10 +52,11 @@ class RatioAccount final : public BudgetAccount {
     return left > 0 ? left / allowed : 0;
   }
 
-  void Refund(Instant spent) override {
+  void Refund(const Charge& charge) override {
+    if (charge.spent_at == Instant::Never()) return;
     Activity& recent = *activity_;
     Lock lock(recent.mu);
-    recent.spent.Remove(spent, kBudgetWindow);
+    recent.spent.Remove(charge.spent_at, kBudgetWindow);
   }
 
   std::shared_ptr<BudgetAccount> Reopen(

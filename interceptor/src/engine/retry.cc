@@ -1,4 +1,4 @@
-// The loops of retry.h, around the engine.
+// The loops of retry.h, around Decide.
 #include "grpc_retry/retry.h"
 
 #include <algorithm>
@@ -9,11 +9,21 @@
 #include "absl/strings/cord.h"
 #include "absl/time/clock.h"
 #include "interceptor/src/base/text.h"
+#include "interceptor/src/engine/call_budget.h"
+#include "interceptor/src/engine/decision.h"
 #include "interceptor/src/engine/loop.h"
 #include "interceptor/src/policy/arithmetic.h"
 
 namespace grpc_retry {
 namespace internal {
+
+namespace {
+
+AttemptOutcome RetryableByDefault() {
+  return {Cause::kApplication, Delivery::kMayHaveRun, /*retryable=*/true};
+}
+
+}  // namespace
 
 // A loop's options, on monotonic time. The deadline is converted once.
 class Timeline {
@@ -26,24 +36,38 @@ class Timeline {
                                : Instant(options.deadline - absl::UnixEpoch()),
                            Now() + timeout)) {}
 
-  Engine StartEngine(const Policy& policy,
-                     BudgetAccount* account = nullptr) const {
-    constexpr absl::Duration kLongestServerDelay = absl::Minutes(5);
-    return {policy, Now(), {deadline_, kLongestServerDelay, account}};
+  // What follows a failure. A retry has been paid for.
+  Decision AfterFailure(AttemptOutcome outcome, const Policy& policy,
+                        RetryCounters& counters, CallBudget& budget) const {
+    const Instant now = Now();
+    const absl::BitGenRef random =
+        options_.random ? *options_.random : ThreadRandom();
+    if (options_.cancellation.cancelled()) {
+      outcome.cause = Cause::kCancelled;
+    } else if (absl::IsDeadlineExceeded(outcome.error) && now >= deadline_) {
+      outcome.cause = Cause::kDeadline;
+    }
+    CallFacts facts{deadline_};
+    facts.max_server_delay = absl::Minutes(5);
+    ObserveFailure(policy, outcome);
+    budget.RecordFailure(outcome, now);
+    NextStep next = Decide(outcome, facts, counters, policy, now, random);
+    if (!next.stop && !budget.TryPayForRetry(now)) {
+      next = DecideBlocked(Obstacle::kNoBudget, next, facts, counters, policy,
+                           now, random);
+    }
+    return next.stop ? Decision::Stop(*next.stop)
+                     : Decision::RetryAfter(next.delay)
+                           .WithTimeLimit(counters.time_limit);
   }
 
-  Decision Decide(Engine& engine, const absl::Status& error, Outcome outcome,
-                  const ServerHint& hint = {}) const {
-    FailedAttempt failed{error, outcome, hint, std::nullopt};
-    if (options_.cancellation.cancelled()) {
-      failed.barrier = StopReason::kCancelled;
-    }
-    const Instant now = Now();
-    const Decision decision = engine.Decide(
-        failed, now, options_.random ? *options_.random : ThreadRandom());
-    return decision.stop_reason() || engine.Pay(now)
-               ? decision
-               : Decision::Stop(StopReason::kOutOfBudget);
+  // The same for a loop that has no budget, and retries every error.
+  Decision AfterError(const absl::Status& error, const Policy& policy,
+                      RetryCounters& counters) const {
+    AttemptOutcome outcome = RetryableByDefault();
+    outcome.error = error;
+    CallBudget none(nullptr, Now());
+    return AfterFailure(outcome, policy, counters, none);
   }
 
   std::optional<StopReason> ReasonNotToBegin() const {
@@ -59,12 +83,13 @@ class Timeline {
     return reason ? Decision::Stop(*reason) : decision;
   }
 
- private:
-  bool IsReal() const { return options_.clock == &Clock::System(); }
   Instant Now() const {
     return IsReal() ? Instant::Now()
                     : Instant(options_.clock->Now() - absl::UnixEpoch());
   }
+
+ private:
+  bool IsReal() const { return options_.clock == &Clock::System(); }
 
   const WaitOptions& options_;
   const Instant deadline_;
@@ -74,17 +99,17 @@ class Timeline {
 
 namespace {
 
-using internal::Engine;
+using internal::RetryCounters;
 using internal::Timeline;
 
 constexpr absl::string_view kPermanentMark = "grpc_retry.v1/Permanent";
 
-bool IsRetryable(const absl::Status& error, const RetryOptions& options,
-                 const internal::Diagnosis& diagnosis) {
-  if (options.retry_if) return options.retry_if(error);
+bool IsRetryable(const internal::AttemptOutcome& outcome,
+                 const RetryOptions& options) {
+  if (options.retry_if) return options.retry_if(outcome.error);
   return options.codes.empty()
-             ? diagnosis.retryable_by_default
-             : absl::c_linear_search(options.codes, error.code());
+             ? outcome.retryable
+             : absl::c_linear_search(options.codes, outcome.error.code());
 }
 
 class PolicyRetrier final : public Retrier {
@@ -122,12 +147,13 @@ absl::Status Permanent(absl::Status status) {
 
 RetryReport internal::RunLoop(const Policy& policy, const RetryOptions& options,
                               Retrier::Function function) {
-  return RunLoop(policy, options, function, [] { return Diagnosis(); });
+  return RunLoop(policy, options, function,
+                 [] { return RetryableByDefault(); });
 }
 
 RetryReport internal::RunLoop(const Policy& policy, const RetryOptions& options,
                               Retrier::Function function,
-                              absl::FunctionRef<Diagnosis()> diagnose) {
+                              absl::FunctionRef<AttemptOutcome()> classify) {
   const Timeline timeline(options, options.timeout);
   const absl::Time deadline =
       options.timeout == absl::InfiniteDuration()
@@ -140,21 +166,25 @@ RetryReport internal::RunLoop(const Policy& policy, const RetryOptions& options,
                       "the deadline passed before the first attempt"),
             0, *reason};
   }
-  Engine engine = timeline.StartEngine(
-      policy, options.budget ? &BudgetAccount::Of(*options.budget) : nullptr);
-  for (int attempt = 1;; SaturatingIncrement(attempt)) {
-    engine.CountAttempt();
+  RetryCounters counters(timeline.Now());
+  CallBudget budget(
+      options.budget ? &BudgetAccount::Of(*options.budget) : nullptr,
+      counters.start);
+  for (;;) {
+    SaturatingIncrement(counters.tries);
+    const int attempt = counters.tries;
     absl::Status status = function({attempt, deadline, options.cancellation});
     if (status.ok()) {
-      engine.RecordSuccess();
+      policy.Observe(Outcome::kSuccess);
+      budget.RecordSuccess();
       return {status, attempt, StopReason::kSucceeded};
     }
-    const Diagnosis diagnosis = diagnose();
-    const bool retryable = !status.ErasePayload(kPermanentMark) &&
-                           IsRetryable(status, options, diagnosis);
-    const Decision decision = timeline.Decide(
-        engine, status, retryable ? Outcome::kRetryable : Outcome::kPermanent,
-        diagnosis.hint);
+    const bool marked_permanent = status.ErasePayload(kPermanentMark);
+    AttemptOutcome outcome = classify();
+    outcome.error = status;
+    outcome.retryable = !marked_permanent && IsRetryable(outcome, options);
+    const Decision decision =
+        timeline.AfterFailure(std::move(outcome), policy, counters, budget);
     if (!decision.stop_reason() && options.on_retry) {
       options.on_retry({status, decision.delay(), attempt});
     }
@@ -170,10 +200,11 @@ std::unique_ptr<Retrier> NewRetrier(Policy policy, RetryOptions options) {
 
 Decision Wait(const Policy& policy, int attempts, const WaitOptions& options) {
   const Timeline timeline(options);
-  Engine engine = timeline.StartEngine(policy);
-  engine.SkipTo(attempts);
+  RetryCounters counters(timeline.Now());
+  counters.tries = std::max(attempts, 1);
+  counters.step = counters.tries - 1;
   return timeline.SleepThrough(
-      timeline.Decide(engine, absl::UnavailableError(""), Outcome::kRetryable));
+      timeline.AfterError(absl::UnavailableError(""), policy, counters));
 }
 
 struct Cursor::State {
@@ -183,7 +214,7 @@ struct Cursor::State {
   const Policy policy;
   const WaitOptions options;
   const Timeline timeline{options};
-  Engine engine = timeline.StartEngine(policy);
+  RetryCounters counters{timeline.Now()};
 };
 
 Cursor::Cursor(Policy policy, const WaitOptions& options)
@@ -193,12 +224,12 @@ Cursor& Cursor::operator=(Cursor&&) noexcept = default;
 Cursor::~Cursor() = default;
 
 Decision Cursor::Next(const absl::Status& error) {
-  state_->engine.CountAttempt();
-  return state_->timeline.Decide(state_->engine, error, Outcome::kRetryable);
+  internal::SaturatingIncrement(state_->counters.tries);
+  return state_->timeline.AfterError(error, state_->policy, state_->counters);
 }
 
 void Cursor::Reset() {
-  state_->engine = state_->timeline.StartEngine(state_->policy);
+  state_->counters = RetryCounters(state_->timeline.Now());
 }
 
 }  // namespace grpc_retry

@@ -6,9 +6,7 @@
 
 namespace grpc_retry::internal {
 
-void Throttle::AddRejection(const AdaptiveThrottling& config, Instant now,
-                            const absl::Status& error) {
-  last_error_ = error;
+void Throttle::AddRejection(const AdaptiveThrottling& config, Instant now) {
   rejections_.Add(now, config.window);
   UpdateChance(config, now);
 }

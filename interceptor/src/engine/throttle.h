@@ -15,13 +15,11 @@ class Throttle {
  public:
   // Whether it was rejecting some calls when it last looked.
   bool is_active() const { return active_.load(std::memory_order_relaxed); }
-  const absl::Status& last_error() const { return last_error_; }
 
   void AddAccept(const AdaptiveThrottling& config, Instant now) {
     accepts_.Add(now, config.window);
   }
-  void AddRejection(const AdaptiveThrottling& config, Instant now,
-                    const absl::Status& error);
+  void AddRejection(const AdaptiveThrottling& config, Instant now);
   // Whether a new call is to fail without being sent.
   bool Rejects(const AdaptiveThrottling& config, Instant now,
                absl::BitGenRef random);
@@ -34,7 +32,6 @@ class Throttle {
   RecentCount accepts_;
   RecentCount rejections_;  // By the server, and here.
   std::atomic<bool> active_{false};
-  absl::Status last_error_;
 };
 
 }  // namespace grpc_retry::internal

@@ -29,9 +29,11 @@ class TokenAccount final : public BudgetAccount {
         left_(static_cast<int>(std::lround(max * share_left))) {}
 
   void RecordSuccess() override { Add(refund_); }
-  void RecordFailure() override { Add(-kToken); }
+  int RecordFailure() override { return -Add(-kToken); }
   bool TrySpend(Instant /*now*/) override { return 2 * left_ > max_; }
-  void Refund(Instant /*spent*/) override { Add(kToken); }
+  void Refund(const Charge& charge) override {
+    Add(charge.thousandths_of_a_token);
+  }
   double ShareLeft(Instant /*now*/) override {
     return std::max(2.0 * left_ / max_ - 1, 0.0);
   }
@@ -47,9 +49,14 @@ class TokenAccount final : public BudgetAccount {
   }
 
  private:
-  void Add(int amount) {
-    internal::AtomicUpdate(
-        left_, [&](int left) { return std::clamp(left + amount, 0, max_); });
+  // Returns how much it added, which is less at either end of the range.
+  int Add(int amount) {
+    int added = 0;
+    internal::AtomicUpdate(left_, [&](int left) {
+      added = std::clamp(left + amount, 0, max_) - left;
+      return left + added;
+    });
+    return added;
   }
 
   const int max_;

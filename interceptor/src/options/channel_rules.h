@@ -28,9 +28,8 @@ struct ChannelSetup {
   std::shared_ptr<const Settings> from_arguments;
   // As gRPC's service config has it.
   NameTable<bool> wait_for_ready;
-  // For a channel that someone else made: whether gRPC's built-in retry has
-  // already sent a failed attempt of that method again.
-  std::function<bool(absl::string_view method)> grpc_retries;
+  // Only CreateChannel can know that gRPC's own retries are turned off.
+  bool grpc_may_retry = true;
   std::shared_ptr<RetrySwitch> retries = std::make_shared<RetrySwitch>();
 };
 
@@ -55,7 +54,10 @@ class ChannelState {
   void set_live_config(LiveConfig config);
 
   const ChannelSetup setup;
-  std::string target;  // It is set before the first call.
+  // These two are set before the first call. The second says whether gRPC has a
+  // retry policy of its own for a method. It is empty if gRPC can have none.
+  std::string target;
+  std::function<bool(absl::string_view method)> grpc_retries;
   Census census;
   std::atomic<size_t> replay_bytes{0};
   std::atomic<bool> warned_of_unhedged_call{false};

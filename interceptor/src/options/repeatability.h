@@ -4,15 +4,10 @@
 
 #include "absl/strings/string_view.h"
 #include "grpc_retry/rule.h"
+#include "interceptor/src/engine/decision.h"
 #include "interceptor/src/options/settings.h"
 
 namespace grpc_retry::internal {
-
-enum class Repeatability {
-  kRepeatable,  // Someone has said that it is safe.
-  kAtMostOnce,  // Someone has said that it is not.
-  kUndeclared,  // Nobody has said, and the rule is the preset's.
-};
 
 // A rule, as one call uses it.
 struct RuleUse {

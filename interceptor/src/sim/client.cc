@@ -16,9 +16,9 @@ class Client::OneCall final : private Server,
         result_{client.world_.now().since_origin()},
         scheduler_(client.world_, client.calls_made_++),
         transport_({scheduler_, *this, *this, kKind, {}}, client.connection_),
-        call_({ConfigFor(client.rules_.Current(), spec.method),
+        call_({ConfigFor(client.rules_.Current(), spec.method), kKind,
                scheduler_.Now() + spec.timeout, scheduler_.Now()},
-              kKind, scheduler_, transport_, *this) {}
+              scheduler_, transport_, *this) {}
 
   void Start(const CallSpec& spec, std::function<void(const Result&)> on_end) {
     on_end_ = std::move(on_end);
@@ -44,7 +44,10 @@ class Client::OneCall final : private Server,
   }
 
   Script Send(int attempt, internal::Path path) {
-    return (sent_[attempt] = fleet_.Send(path)).script;
+    const Script script = (sent_[attempt] = fleet_.Send(path)).script;
+    ++result_.sent;
+    if (script.pushback_ms.value_or(-1) < 0) ++result_.runs;
+    return script;
   }
   Script ScriptFor(int attempt) override {
     return Send(attempt, internal::Path::kPrimary);
@@ -77,6 +80,7 @@ class Client::OneCall final : private Server,
     result_.end = scheduler_.Now().since_origin();
     result_.status = answer.reply->status;
     result_.stop_reason = call_.stop_reason();
+    result_.may_have_run = !call_.has_failed() || call_.failure()->may_have_run;
     scheduler_.world().Cancel(cancel_);
     on_end_(result_);
   }

@@ -33,7 +33,10 @@ class Client {
     absl::Duration end = absl::InfiniteDuration();  // Until it has ended.
     grpc::Status status{grpc::UNKNOWN, "the call has not ended"};
     std::vector<absl::Duration> attempts{};  // When each started.
+    int sent = 0;  // The attempts that left the client.
+    int runs = 0;  // Those of them that no server refused.
     StopReason stop_reason = StopReason::kSucceeded;
+    bool may_have_run = true;  // As the library tells the caller.
   };
 
   // A call that makes more attempts than this fails the run.

@@ -141,8 +141,10 @@ void FakeAttempt::Expire() {
 // The listener destroys the attempt, so the result is made of locals.
 void FakeAttempt::End(grpc::StatusCode code, Cause cause) {
   CancelEvents();
-  grpc::Status status(code,
-                      cause == Cause::kServer ? script_.error_message : "");
+  // The other two texts are gRPC's own.
+  grpc::Status status(code, cause == Cause::kServer   ? script_.error_message
+                            : code == grpc::CANCELLED ? "CANCELLED"
+                                                      : "Deadline Exceeded");
   status_ = &status;
   std::string pushback;
   Trailers trailers;
@@ -150,11 +152,15 @@ void FakeAttempt::End(grpc::StatusCode code, Cause cause) {
     pushback = std::to_string(*script_.pushback_ms);
     trailers.emplace("grpc-retry-pushback-ms", pushback);
   }
-  const internal::AttemptResult result{status, trailers,
-                                       cause == Cause::kParent};
+  const internal::AttemptResult result{
+      status, trailers, /*has_parent=*/cause == Cause::kParent,
+      cause == Cause::kServer && !script_.unsent
+          ? internal::StatusSource::kServer
+          : internal::StatusSource::kClient,
+      /*start_failed=*/script_.unsent};
   scheduler_.Note("attempt ", number_, " ends with code ",
                   static_cast<int>(code), pushback.empty() ? "" : ", pushback ",
-                  pushback, result.parent_ended ? ", as its parent did" : "");
+                  pushback, result.has_parent ? ", as its parent did" : "");
   route_.witness.OnEnd(number_, result);
   listener_.OnEnd(*this, result);
 }

@@ -42,6 +42,7 @@ std::unique_ptr<internal::Attempt> FakeTransport::Start(
   Script script;
   script.code = grpc::UNAVAILABLE;
   script.error_message = "failed to connect";
+  script.unsent = true;
   if (connection_.is_up()) {
     script = path == internal::Path::kSpare
                  ? route_.server.ScriptOnSpare(number)

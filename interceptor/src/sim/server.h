@@ -22,6 +22,7 @@ struct Script {
   grpc::StatusCode code = grpc::OK;
   const char* error_message = "";
   std::optional<int> pushback_ms;
+  bool unsent = false;  // It fails in the client, and reaches no server.
 
   absl::Duration write_time;
   int writes_accepted = std::numeric_limits<int>::max();

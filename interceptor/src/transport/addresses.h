@@ -3,8 +3,10 @@
 
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "grpcpp/client_context.h"
+#include "interceptor/src/call/transport.h"
 
 namespace grpc_retry::internal {
 
@@ -12,6 +14,12 @@ namespace grpc_retry::internal {
 // not know it. `context` has that call's debug error.
 std::string PeerOf(grpc_call* call, const grpc::Status& status,
                    const grpc::ClientContext& context);
+
+// Who made that status, if Classify needs to know. `target` gives the channel's
+// own, or nothing for a channel that makes no connections.
+StatusSource SourceOf(grpc_call* call, const grpc::Status& status,
+                      const grpc::ClientContext& context,
+                      absl::FunctionRef<std::string()> target);
 
 // With gRPC's default scheme, if it names none.
 std::string CanonicalTarget(absl::string_view target);

@@ -2,6 +2,7 @@
 #define GRPC_RETRY_SRC_TRANSPORT_ATTEMPT_FACTORY_H_
 
 #include <memory>
+#include <string>
 
 #include "grpcpp/channel.h"
 #include "grpcpp/client_context.h"
@@ -22,6 +23,8 @@ class AttemptFactory {
   // lame.
   virtual ConnectionWatcher* connection() = 0;
   virtual bool has_parent() const = 0;
+  // As gRPC reports it. Empty for a channel that never connects.
+  virtual std::string target() = 0;
 
   virtual SpareChannel& spare() = 0;
   // The same calls on another channel. This must outlive the result.

@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "interceptor/src/transport/addresses.h"
-#include "interceptor/src/transport/parent_watch.h"
 #include "interceptor/src/transport/timespec.h"
 
 namespace grpc_retry::internal {
@@ -75,10 +74,10 @@ void GrpcAttempt::ReceiveMessage(grpc::ByteBuffer& message) {
 }
 
 void GrpcAttempt::End() {
-  listener_.OnEnd(*this,
-                  {status_, context_.GetServerTrailingMetadata(),
-                   factory_->has_parent() && EndedWithParent(context_, status_),
-                   never_sent_});
+  const StatusSource source = SourceOf(context_.c_call(), status_, context_,
+                                       [&] { return factory_->target(); });
+  listener_.OnEnd(*this, {status_, context_.GetServerTrailingMetadata(),
+                          factory_->has_parent(), source, start_failed_});
 }
 
 }  // namespace grpc_retry::internal

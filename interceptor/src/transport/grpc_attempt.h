@@ -41,7 +41,7 @@ class GrpcAttempt : public Attempt {
   const EventLoop::Lease lease_;
   grpc::ClientContext context_;
   grpc::Status status_;
-  bool never_sent_ = false;
+  bool start_failed_ = false;
 
  private:
   Headers::Kind headers_ = Headers::Kind::kFailed;

@@ -1,10 +1,7 @@
 #include "interceptor/src/transport/parent_watch.h"
 
 #include <memory>
-#include <string>
 #include <utility>
-
-#include "absl/strings/match.h"
 
 namespace grpc_retry::internal {
 namespace {
@@ -59,23 +56,6 @@ class ParentWatch final : public Registration {
 Watch WatchParent(AttemptFactory& factory, CallScheduler& call,
                   std::function<void(grpc::StatusCode)> task) {
   return std::make_unique<ParentWatch>(factory, call, std::move(task));
-}
-
-// Only its text tells a status that gRPC made from one that was received. The
-// in-process transport reports both as received, and gRPC 1.62 reports its own
-// as received from a peer with no name.
-bool EndedWithParent(const grpc::ClientContext& context,
-                     const grpc::Status& status) {
-  const grpc::StatusCode code = status.error_code();
-  const std::string message = status.error_message();
-  if (!(code == grpc::CANCELLED && message == "CANCELLED") &&
-      !(code == grpc::DEADLINE_EXCEEDED && message == "Deadline Exceeded")) {
-    return false;
-  }
-  const std::string debug = context.debug_error_string();
-  return !absl::StrContains(debug, "received from peer") ||
-         absl::StrContains(debug, "from peer  ") ||
-         absl::StrContains(debug, "from peer inproc");
 }
 
 }  // namespace grpc_retry::internal

@@ -1,5 +1,5 @@
 // Interceptors are not told when the parent of a call ends, and an inherited
-// deadline has no getter. These two functions find it out.
+// deadline has no getter. A silent child call finds it out.
 #ifndef GRPC_RETRY_SRC_TRANSPORT_PARENT_WATCH_H_
 #define GRPC_RETRY_SRC_TRANSPORT_PARENT_WATCH_H_
 
@@ -13,11 +13,6 @@ namespace grpc_retry::internal {
 // As Transport::WhenParentEnds, for a call that has a parent.
 Watch WatchParent(AttemptFactory& factory, CallScheduler& call,
                   std::function<void(grpc::StatusCode)> task);
-
-// For a call that has a parent, and that nobody else has cancelled: whether the
-// parent's end caused `status`.
-bool EndedWithParent(const grpc::ClientContext& context,
-                     const grpc::Status& status);
 
 }  // namespace grpc_retry::internal
 

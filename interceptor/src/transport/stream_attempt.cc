@@ -49,7 +49,7 @@ class StreamAttempt final : public GrpcAttempt {
   enum class Finishing { kNotAsked, kAsked, kArrived };
 
   void OnStart(bool ok) {
-    never_sent_ = !ok;
+    start_failed_ = !ok;
     ok && !streams_requests_ ? SendSoleMessage() : OnSent(ok);
   }
 

@@ -1,0 +1,163 @@
+#include "interceptor/src/call/attempt_set.h"
+
+#include <cassert>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+
+namespace grpc_retry::internal {
+
+using Fate = RunningAttempt::Fate;
+using Reading = RunningAttempt::Reading;
+
+void AttemptSet::Add(Attempt& attempt, std::unique_ptr<Attempt> owner,
+                     const AttemptInfo& info, Permit permit) {
+  assert(owner != nullptr || running_.empty());
+  RunningAttempt& running = running_.emplace_back(
+      RunningAttempt{&attempt, std::move(owner), info, permit});
+  ReadIfThereIsRoom(running);
+  if (core_.kind != CallKind::kUnary &&
+      (permit.kind == Permit::Kind::kProbe ||
+       core_.retry->counters().has_progressed)) {
+    WatchSteadiness(running);
+  }
+}
+
+RunningAttempt AttemptSet::Remove(const Attempt& attempt) {
+  RunningAttempt* const place = &Find(attempt);
+  RunningAttempt ended = std::move(*place);
+  running_.erase(place);
+  ended.timeout.reset();
+  ended.steady.reset();
+  core_.stream.Disconnect();
+  return ended;
+}
+
+RunningAttempt& AttemptSet::Find(const Attempt& attempt) {
+  const auto found = absl::c_find_if(running_, [&](const RunningAttempt& each) {
+    return each.attempt == &attempt;
+  });
+  assert(found != running_.end());
+  return *found;
+}
+
+RunningAttempt* AttemptSet::wanted_own() {
+  if (running_.empty()) return nullptr;
+  RunningAttempt& first = running_.front();
+  return first.is_callers_own() && first.is_wanted() ? &first : nullptr;
+}
+
+bool AttemptSet::AnyMayAnswer() const {
+  return absl::c_any_of(running_, [](const RunningAttempt& each) {
+    return each.fate != Fate::kDismissed;
+  });
+}
+
+bool AttemptSet::AnyWatchesTheTime() const {
+  return absl::c_any_of(running_, [](const RunningAttempt& each) {
+    return each.reading == Reading::kAsked || !each.is_wanted();
+  });
+}
+
+void AttemptSet::ReadIfThereIsRoom(RunningAttempt& running) {
+  if (running.reading == Reading::kAsked || !running.is_wanted() ||
+      !core_.HasRoom()) {
+    return;
+  }
+  // An attempt is not to blame for the time in which the reader has no room, so
+  // its timeouts count from now.
+  if (running.reading == Reading::kNotYet) {
+    StartTimeout(running,
+                 running.is_callers_own() ? running.info.start : core_.Now());
+  } else if (running.listening_since) {
+    running.listening_since = core_.Now();
+    WatchIdleness(running);
+  }
+  running.reading = Reading::kAsked;
+  running.attempt->Read();
+}
+
+void AttemptSet::OnMessage(RunningAttempt& running) {
+  running.has_message = true;
+  if (running.listening_since) return;
+  running.timeout.reset();
+  if (StreamsReplies(core_.kind) &&
+      core_.rule().idle_timeout != absl::InfiniteDuration()) {
+    running.listening_since = core_.Now();
+  }
+}
+
+void AttemptSet::RecordAnswer(RunningAttempt& running) {
+  if (!core_.gate().exists() || std::exchange(running.has_answered, true)) {
+    return;
+  }
+  core_.gate().Record({Evidence::Kind::kAnswered,
+                       running.permit,
+                       running.info.start,
+                       core_.Now(),
+                       {}});
+}
+
+void AttemptSet::DismissAllBut(const RunningAttempt* kept) {
+  for (RunningAttempt& each : running_) {
+    if (&each != kept) Stop(each, Fate::kDismissed);
+  }
+}
+
+void AttemptSet::StartTimeout(RunningAttempt& running, Instant from) {
+  absl::Duration timeout = core_.rule().attempt_timeout;
+  if (timeout == absl::InfiniteDuration() && StreamsReplies(core_.kind)) {
+    timeout = core_.rule().idle_timeout;
+  }
+  if (timeout == absl::InfiniteDuration() || core_.cancelled ||
+      !core_.scheduler.Attach()) {
+    return;
+  }
+  running.timeout =
+      core_.RunAt(from + timeout, [this, attempt = running.attempt] {
+        Stop(Find(*attempt), Fate::kTimedOut);
+      });
+}
+
+// Setting a timer for each message would be costly. So one timer serves many
+// messages, and is set again if it fires too early.
+void AttemptSet::WatchIdleness(RunningAttempt& running) {
+  if (running.timeout != nullptr || !core_.scheduler.Attach()) return;
+  running.timeout = core_.RunAt(
+      *running.listening_since + core_.rule().idle_timeout,
+      [this, attempt = running.attempt] {
+        RunningAttempt& idle = Find(*attempt);
+        idle.timeout.reset();
+        if (idle.reading != Reading::kAsked) return;
+        if (core_.Now() < *idle.listening_since + core_.rule().idle_timeout) {
+          return WatchIdleness(idle);
+        }
+        Stop(idle, Fate::kTimedOut);
+      });
+}
+
+// Other calls may be waiting for this stream to close a circuit, or to give the
+// budget back what its retry cost. See kSteady.
+void AttemptSet::WatchSteadiness(RunningAttempt& running) {
+  running.steady = core_.RunAt(
+      running.info.start + kSteady, [this, attempt = running.attempt] {
+        RunningAttempt& steady = Find(*attempt);
+        if (!steady.is_wanted() ||
+            core_.transport.Connect() != Connectivity::kConnected) {
+          return;
+        }
+        if (steady.permit.kind == Permit::Kind::kProbe) RecordAnswer(steady);
+        if (core_.retry->counters().has_progressed) {
+          core_.retry->budget().RecordSteadyRetry(core_.Now());
+        }
+      });
+}
+
+void AttemptSet::Stop(RunningAttempt& running, Fate fate) {
+  running.timeout.reset();
+  if (std::exchange(running.fate, fate) != Fate::kWanted) return;
+  core_.stream.Disconnect();
+  running.attempt->Cancel();
+}
+
+}  // namespace grpc_retry::internal

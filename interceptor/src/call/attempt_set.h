@@ -1,0 +1,87 @@
+#ifndef GRPC_RETRY_SRC_CALL_ATTEMPT_SET_H_
+#define GRPC_RETRY_SRC_CALL_ATTEMPT_SET_H_
+
+#include <memory>
+#include <optional>
+
+#include "absl/container/inlined_vector.h"
+#include "interceptor/src/call/call_core.h"
+
+namespace grpc_retry::internal {
+
+// An attempt that has started, and has not ended.
+struct RunningAttempt {
+  enum class Fate {
+    kWanted,
+    kTimedOut,   // Cancelled by the rule's attempt timeout or idle timeout.
+    kDismissed,  // Cancelled because the call no longer needs it.
+  };
+  enum class Reading {
+    kNotYet,  // There has been no room for a message since it started.
+    kAsked,
+    kPaused,
+  };
+
+  bool is_wanted() const { return fate == Fate::kWanted; }
+  bool is_callers_own() const { return owner == nullptr; }
+
+  Attempt* attempt;
+  std::unique_ptr<Attempt> owner;
+  AttemptInfo info;
+  Permit permit;
+  Timer timeout = nullptr;
+  Timer steady = nullptr;  // For a stream that probes or resumes.
+  // Under an idle timeout, once a message has come: since when the next has
+  // been awaited.
+  std::optional<Instant> listening_since = std::nullopt;
+  Fate fate = Fate::kWanted;
+  Reading reading = Reading::kNotYet;
+  bool has_headers = false;
+  bool has_message = false;
+  bool has_answered = false;  // As far as the gate has heard.
+};
+
+// A call's attempts in flight. It asks them for messages, times them out, and
+// cancels those that lose.
+class AttemptSet {
+ public:
+  explicit AttemptSet(CallCore& core) : core_(core) {}
+
+  // `owner` is null for the caller's own attempt.
+  void Add(Attempt& attempt, std::unique_ptr<Attempt> owner,
+           const AttemptInfo& info, Permit permit);
+  RunningAttempt Remove(const Attempt& attempt);
+
+  bool empty() const { return running_.empty(); }
+  auto begin() { return running_.begin(); }
+  auto end() { return running_.end(); }
+  RunningAttempt& Find(const Attempt& attempt);
+  // The caller's own attempt, unless it has ended or the call has cancelled it.
+  RunningAttempt* wanted_own();
+  bool AnyMayAnswer() const;
+  // Whether some attempt will notice the deadline or the parent's end by
+  // itself. One that nobody is reading from will not.
+  bool AnyWatchesTheTime() const;
+
+  // Asks for the attempt's next message, if the caller has room for one.
+  void ReadIfThereIsRoom(RunningAttempt& running);
+  // A wanted attempt has received a message, so its timeout starts afresh.
+  void OnMessage(RunningAttempt& running);
+  // Tells the gate, once, that the server has answered this attempt.
+  void RecordAnswer(RunningAttempt& running);
+  // Cancels every attempt but `kept`, which may be null.
+  void DismissAllBut(const RunningAttempt* kept);
+
+ private:
+  void StartTimeout(RunningAttempt& running, Instant from);
+  void WatchIdleness(RunningAttempt& running);
+  void WatchSteadiness(RunningAttempt& running);
+  void Stop(RunningAttempt& running, RunningAttempt::Fate fate);
+
+  CallCore& core_;
+  absl::InlinedVector<RunningAttempt, 1> running_;  // In the order of starting.
+};
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_CALL_ATTEMPT_SET_H_

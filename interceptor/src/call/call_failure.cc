@@ -1,0 +1,155 @@
+// What a Call does when an attempt ends: classify it, record it, decide, and
+// act on that decision.
+#include <algorithm>
+#include <utility>
+
+#include "interceptor/src/call/call.h"
+#include "interceptor/src/call/classify.h"
+#include "interceptor/src/call/notices.h"
+
+namespace grpc_retry::internal {
+
+// Every attempt ends here, the caller's own included. Returns a reason if the
+// call ends with this attempt's status.
+std::optional<StopReason> Call::AfterAttempt(RunningAttempt& ended,
+                                             const AttemptResult& result) {
+  const Instant now = Now();
+  held_since = held_since + (now - ended.info.start);
+  if (ended.fate == RunningAttempt::Fate::kDismissed) {
+    reporter.OnAttemptDismissed(ended.info, *ended.attempt, result, now);
+    return std::nullopt;
+  }
+  if (ended.fate == RunningAttempt::Fate::kTimedOut) {
+    // Even if the server answered meanwhile: its messages were not passed on.
+    result.status = {grpc::DEADLINE_EXCEEDED, ended.listening_since
+                                                  ? "the stream went silent"
+                                                  : "the attempt timed out"};
+  }
+
+  const AttemptFacts facts = FactsOf(ended, result);
+  const AttemptOutcome outcome = Classify(result, facts, rule());
+  const NextStep next = ChooseNextStep(ended, result, facts, outcome);
+  reporter.OnAttemptEnd(ended.info, *ended.attempt, result.status, outcome,
+                        next, Now());
+
+  if (!next.stop && pending_ != nullptr) {
+    pending_->Postpone(now + next.delay);
+  } else if (!next.stop) {
+    transport.Open();
+    Plan(AttemptKind::kInTurn).StartAt(Now() + next.delay);
+  } else {
+    DropPending();
+  }
+  if (next.stop == StopReason::kSucceeded) {
+    retry->RecordSuccess();
+    if (!result.status.ok()) result.status = grpc::Status::OK;
+    return next.stop;
+  }
+  // No further attempt may start, but a hedge in flight can still succeed.
+  const bool waits_for_hedges =
+      next.stop != StopReason::kPermanent && attempts_.AnyMayAnswer();
+  return waits_for_hedges ? std::nullopt : next.stop;
+}
+
+AttemptFacts Call::FactsOf(const RunningAttempt& ended,
+                           const AttemptResult& result) {
+  AttemptFacts facts;
+  stream.TakeFacts(*retry, facts);
+  if (result.status.ok() && !facts.resumes_after_ok) return facts;
+  const auto& channel = retry->config().channel;
+  facts.retries_transport_failures =
+      channel != nullptr && channel->settings->retry_transport_failures;
+  facts.cancelled = cancelled;
+  facts.timed_out = ended.fate == RunningAttempt::Fate::kTimedOut;
+  facts.near_deadline = Now() >= retry->end_of_waiting();
+  facts.got_message = ended.has_message;
+  facts.streams_requests = StreamsRequests(kind());
+  facts.grpc_retries = retry->GrpcRetries();
+  if (!stream.can_resume()) return facts;
+
+  // An attempt that timed out was up only until it fell silent.
+  const Instant up_until =
+      facts.timed_out ? ended.listening_since.value_or(ended.info.start)
+                      : Now();
+  facts.stayed_up =
+      up_until - ended.info.start >= kSteady &&
+      ended.attempt->CopyHeaders().kind == Headers::Kind::kFromServer;
+  return facts;
+}
+
+// Tells the gate, the policy and the budget of the outcome, and then decides. A
+// retry that it returns has been paid for.
+NextStep Call::ChooseNextStep(RunningAttempt& ended,
+                              const AttemptResult& result,
+                              const AttemptFacts& facts,
+                              const AttemptOutcome& outcome) {
+  if (outcome.cause <= Cause::kApplication) attempts_.RecordAnswer(ended);
+  CallFacts call;
+  if (outcome.cause != Cause::kOk) {
+    last_failure = result.status.ok()
+                       ? nullptr
+                       : std::make_unique<grpc::Status>(result.status);
+    if (outcome.progress != Progress::kNone) {
+      time_connecting = absl::ZeroDuration();
+      held_since = Instant::Never();
+    }
+    const bool connected =
+        outcome.was_answered() || ended.permit.path != Path::kPrimary ||
+        !(gate().exists() || facts.grpc_retries) || !OpenTransport() ||
+        transport.Connect() == Connectivity::kConnected;
+    call = retry->Facts();
+    if (!stream.can_resume()) call.commit = commit;
+    // Attempts that find no connection are no load on any server.
+    call.retried_by_grpc = facts.grpc_retries && connected;
+    if (pending_ != nullptr) call.pending_due = pending_->due();
+    call.gate =
+        gate().RecordFailure(outcome,
+                             {ended.permit, ended.info.start, Now(), kind(),
+                              connected, ended.has_answered || facts.stayed_up,
+                              time_connecting < rule().wait_for_connection},
+                             request);
+    retry->RecordFailure(outcome, Now());
+  }
+  const NextStep next = Decide(outcome, call, retry->counters(), rule().policy,
+                               Now(), scheduler.random());
+  if (next.stop == StopReason::kNotIdempotent) {
+    NoteUndeclaredFailure(retry->config().method());
+  }
+  return next.stop ? next : Secure(next);
+}
+
+// Gets what a retry needs. The budget comes last, so that it pays for nothing
+// that cannot happen.
+NextStep Call::Secure(const NextStep& planned) {
+  if (!stream.Rewind(commit)) return Blocked(Obstacle::kCannotResume);
+  if (!scheduler.Attach()) return Blocked(Obstacle::kNoThread);
+  if (planned.cost != Cost::kTryAndBudget ||
+      retry->budget().TryPayForRetry(Now())) {
+    return planned;
+  }
+  const NextStep next = Blocked(Obstacle::kNoBudget, planned);
+  if (next.cost == Cost::kTryAndDebt) retry->budget().Owe(Now());
+  return next;
+}
+
+NextStep Call::Blocked(Obstacle obstacle, const NextStep& planned) {
+  return DecideBlocked(obstacle, planned, retry->Facts(), retry->counters(),
+                       rule().policy, Now(), scheduler.random());
+}
+
+void Call::OnBlocked(Obstacle obstacle, const absl::Status& error) {
+  const NextStep next = Blocked(obstacle);
+  if (!next.stop) {
+    const absl::Duration pause =
+        std::max(next.delay, PendingAttempt::RandomPause(scheduler));
+    return pending_->AskAgainAt(std::min(Now() + pause, retry->deadline()));
+  }
+  grpc::Status status = grpc::Status::OK;
+  if (next.stop != StopReason::kSucceeded) {
+    status = last_failure != nullptr ? *last_failure : ToGrpc(error);
+  }
+  DropPending();
+  if (!attempts_.AnyMayAnswer()) Conclude(ReplyOf(status), *next.stop);
+}
+
+}  // namespace grpc_retry::internal
