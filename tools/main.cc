@@ -54,6 +54,7 @@ that answer in 5 ms and fail with UNAVAILABLE. One seed gives one result.
   --down-for DURATION    Such as 30s, for restart and outage.
   --deadline DURATION    The caller's own. 10s by default.
   --seed N               1 by default.
+  --descriptor-set FILE  Count what the method's .proto file declares.
   --compare FILE         Put a second file through the same.
   --svg FILE             Write the timeline as a picture.
   --json                 Print the figures as JSON.
@@ -69,7 +70,7 @@ struct KnownFlag {
 constexpr std::array<KnownFlag, 13> kFlags = {{
     {"help", no_argument, ""},
     {"strict", no_argument, "check"},
-    {"descriptor-set", required_argument, "check and explain"},
+    {"descriptor-set", required_argument, "check, explain and simulate"},
     {"json", no_argument, "explain and simulate"},
     {"scenario", required_argument, "simulate"},
     {"calls", required_argument, "simulate"},

@@ -10,8 +10,10 @@
 #include "absl/strings/str_join.h"
 #include "interceptor/src/base/instant.h"
 #include "interceptor/src/base/text.h"
+#include "interceptor/src/options/repeatability.h"
 #include "interceptor/src/options/settings.h"
 #include "tools/commands.h"
+#include "tools/descriptor_set.h"
 #include "tools/report.h"
 
 namespace grpc_retry::internal {
@@ -100,18 +102,22 @@ absl::StatusOr<Scenario> ReadScenario(const Flags& flags) {
 
 absl::StatusOr<Figures> SimulateFile(const Scenario& scenario,
                                      const std::string& file,
-                                     const std::string& method) {
+                                     const std::string& method,
+                                     const Services& services) {
   absl::StatusOr<Options> options = LoadConfig(file);
   if (!options.ok()) return options.status();
-  if (Settings::Of(*options).FindRule(method) == nullptr) {
+  DeclareIdempotent(services, *options);
+  const Settings& settings = Settings::Of(*options);
+  const Rule* const rule = settings.FindRule(method);
+  if (rule == nullptr) {
     PrintWarnings(
         {absl::StrCat(Escape(file), ": no rule for ", Escape(method))});
-  }
-  if (Settings::Of(*options).use_idempotency_level) {
+  } else if (RepeatabilityOf(settings, method, {*rule}) ==
+             Repeatability::kUndeclared) {
     PrintWarnings({absl::StrCat(
-        Escape(file),
-        ": the method is taken to declare an idempotency_level")});
-    options->SetUseIdempotencyLevel(false);
+        Escape(file), ": ", Escape(method),
+        " is not declared safe to repeat, so an attempt that may have run is "
+        "not retried. If its .proto file declares it, give --descriptor-set")});
   }
   Instant next_line = Instant::Now() + absl::Seconds(2);
   absl::StatusOr<Figures> figures =
@@ -133,11 +139,19 @@ int Simulate(const std::string& file, const std::string& method,
              const Flags& flags) {
   const absl::StatusOr<Scenario> scenario = ReadScenario(flags);
   if (!scenario.ok()) return BadUsage(scenario.status().message());
+  absl::StatusOr<Services> services = Services();
+  if (const auto path = flags.Value("descriptor-set")) {
+    services = ReadServices(*path);
+  }
+  if (!services.ok()) {
+    PrintErrors(services.status());
+    return kExitBadInput;
+  }
   std::vector<FileFigures> files = {{file, {}}};
   if (const auto other = flags.Value("compare")) files.push_back({*other, {}});
   for (FileFigures& each : files) {
     absl::StatusOr<Figures> figures =
-        SimulateFile(*scenario, each.file, method);
+        SimulateFile(*scenario, each.file, method, *services);
     if (!figures.ok()) {
       PrintErrors(figures.status());
       return kExitBadInput;

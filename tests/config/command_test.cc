@@ -186,7 +186,9 @@ class Simulating : public Command {
  protected:
   Simulating() {
     folder_.Write("none", "{}");
-    folder_.Write("preset", R"({"preset": "recommended"})");
+    folder_.Write("undeclared", R"({"preset": "recommended"})");
+    folder_.Write("preset", R"({"preset": "recommended",
+        "methodConfig": [{"name": [{}], "idempotent": true}]})");
     folder_.Write("three", WithPolicy(kSchedule + R"("maxAttempts": 3)"));
   }
 
@@ -228,6 +230,14 @@ TEST_F(Simulating, EachTroubleCostsCallsThatThePresetSaves) {
   }
   EXPECT_NEAR(Figures("@none --scenario spike").at("peakAttemptsPerSecond"),
               1000, 2);
+}
+
+TEST_F(Simulating, RepeatsAnUndeclaredMethodOnlyIfItWasNeverSent) {
+  EXPECT_EQ(Figures("@undeclared --calls 1000").at("attemptsPerCall"), 1);
+  EXPECT_EQ(Figures("@undeclared --scenario restart").at("successRate"), 1);
+  EXPECT_THAT(Run("simulate --calls 100 @undeclared /a.B/C").text,
+              AllOf(HasSubstr("is not declared safe to repeat"),
+                    HasSubstr("not_idempotent")));
 }
 
 TEST_F(Simulating, ComparesTwoFilesInTheTerminalAndInAPicture) {
