@@ -99,7 +99,7 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& contender,
     options.AddObserver(counters);
     ScrapeEverySecond(counters);
   } else if (contender == "preset") {
-    options = RecommendedOptions();
+    options = RecommendedOptions().SetIdempotent();
   } else {
     test::Require(contender == "ours", "knowing the contender " + contender);
   }

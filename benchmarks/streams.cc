@@ -16,8 +16,8 @@
 #include "grpc_retry/grpc_retry.h"
 #include "grpcpp/grpcpp.h"
 #include "tests/support/echo.grpc.pb.h"
-#include "tests/support/nginx.h"
 #include "tests/support/process.h"
+#include "tests/support/proxy.h"
 
 namespace grpc_retry::bench {
 namespace {
@@ -211,7 +211,7 @@ void Run() {
   Upload();
   Backend backend;
   CutWatches("direct", backend, backend.address());
-  const test::Nginx nginx(backend.address());
+  const test::Proxy nginx(test::Proxy::Kind::kNginx, backend.address());
   CutWatches("behind nginx", backend, nginx.address());
 }
 

@@ -1,5 +1,5 @@
 // Makes the same calls to a flaky server, and to a fleet with one sick backend,
-// without and with this library.
+// without and with this library. Then it shows that a write is not repeated.
 #include <algorithm>
 #include <atomic>
 #include <iostream>
@@ -47,6 +47,20 @@ class Backend final : public echo::Echo::Service {
     absl::SleepFor(absl::Milliseconds(10));
     return sick ? grpc::Status(grpc::UNAVAILABLE, "disk full")
                 : grpc::Status::OK;
+  }
+};
+
+// Does the work of its first call, and then fails as if the reply were lost.
+class LosingService final : public echo::Echo::Service {
+ public:
+  std::atomic<int> runs{0};
+
+ private:
+  grpc::Status Unary(grpc::ServerContext* /*context*/,
+                     const echo::Note* /*request*/,
+                     echo::Note* /*reply*/) override {
+    return ++runs == 1 ? grpc::Status(grpc::UNAVAILABLE, "connection reset")
+                       : grpc::Status::OK;
   }
 };
 
@@ -146,8 +160,8 @@ bool ShowSickBackend() {
   const int without =
       CountSuccesses(CreateChannel(target, credentials, MaxTries(2)));
   first.attempts = 0;
-  const int with =
-      CountSuccesses(CreateChannel(target, credentials, RecommendedOptions()));
+  const int with = CountSuccesses(CreateChannel(
+      target, credentials, RecommendedOptions().SetIdempotent("echo.Echo")));
   PrintSuccesses("Retry alone:", without);
   PrintSuccesses("With the preset:", with);
   std::cout << "The preset sent the sick backend " << first.attempts
@@ -156,6 +170,40 @@ bool ShowSickBackend() {
   return with > without;
 }
 
+// Returns how often the handler ran.
+int CallAndLoseTheReply(const char* label, const grpc_retry::Options& options) {
+  LosingService service;
+  const auto [server, address] = Start(service);
+  const auto stub = echo::Echo::NewStub(grpc_retry::CreateChannel(
+      address, grpc::InsecureChannelCredentials(), options));
+  grpc::ClientContext context;
+  echo::Note reply;
+  const grpc::Status status = stub->Unary(&context, echo::Note(), &reply);
+  std::cout << label << (status.ok() ? "succeeded" : "failed")
+            << ". Runs of the handler: " << service.runs << ".\n";
+  if (const auto summary = grpc_retry::SummaryOf(context)) {
+    std::cout << "  Its summary says " << summary->stop_reason
+              << ", and that it "
+              << (summary->may_have_run ? "may have run" : "did not run")
+              << ".\n";
+  }
+  return service.runs;
+}
+
+bool ShowReadAndWrite() {
+  std::cout << "\nA server does the work, and its reply is lost.\n\n";
+  using grpc_retry::RecommendedOptions;
+  const int reads = CallAndLoseTheReply(
+      "A read, declared safe to repeat, ",
+      RecommendedOptions().SetIdempotent("echo.Echo", "Unary"));
+  std::cout.flush();
+  const int writes =
+      CallAndLoseTheReply("A write, not declared, ", RecommendedOptions());
+  return reads == 2 && writes == 1;
+}
+
 }  // namespace
 
-int main() { return ShowFlakyServer() && ShowSickBackend() ? 0 : 1; }
+int main() {
+  return ShowFlakyServer() && ShowSickBackend() && ShowReadAndWrite() ? 0 : 1;
+}

@@ -13,7 +13,8 @@ int main() {
 
   const auto stub = etcdserverpb::KV::NewStub(grpc_retry::CreateChannel(
       etcd.address(), grpc::InsecureChannelCredentials(),
-      grpc_retry::RecommendedOptions()));
+      grpc_retry::RecommendedOptions().SetIdempotent("etcdserverpb.KV",
+                                                     "Range")));
   etcdserverpb::RangeRequest request;
   request.set_key("greeting");
   etcdserverpb::RangeResponse reply;
