@@ -181,6 +181,14 @@ run_tests() {
 # shellcheck disable=SC2034
 joined=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=32)
 
+# Configures the build that the demo and the tests share, and sets `folder` to
+# it. It leaves the assertions on.
+configure_default() {
+  use_grpc debian
+  folder=build/default
+  configure "$folder" -UNDEBUG "${joined[@]}"
+}
+
 # The installed gRPC has no sanitizer, so Abseil's inline code must not think
 # that it has. GCC's null checks break Abseil's constant expressions, and
 # AddressSanitizer catches the same faults.
