@@ -240,6 +240,40 @@ TEST(Restart, LosesOnlyTheUndeclaredCallsThatWereInFlight) {
   EXPECT_EQ(server.attempts(), 1 + kStyles.size());
 }
 
+TEST(MayHaveRun, IsTrueOfAStreamThatSentMessagesAndThenAPushback) {
+  Server server({[](Exchange& exchange) {
+    exchange.Write("a");
+    return PushBack("1")(exchange);
+  }});
+  const ChannelPtr channel = server.Connect(RecommendedOptions());
+  ASSERT_TRUE(
+      channel->WaitForConnected(absl::ToChronoTime(absl::Now() + Minutes(1))));
+  for (const Api api : kApis) {
+    grpc::ClientContext context;
+    const auto stream = Open(Kind::kDownload, api, channel, context);
+    ASSERT_TRUE(stream->AwaitHeaders());
+    EXPECT_THAT(stream->ReadAll(), ElementsAre("a"));
+    EXPECT_EQ(stream->Finish().code(), grpc::UNAVAILABLE);
+    EXPECT_TRUE(SummaryOf(context).value().may_have_run) << api;
+  }
+}
+
+TEST(AbandonedStream, ThatHasAParentEndsCleanlyUnderThePreset) {
+  Server backend({Stall()});
+  const ChannelPtr channel = backend.Connect(RecommendedOptions());
+  ASSERT_TRUE(
+      channel->WaitForConnected(absl::ToChronoTime(absl::Now() + Minutes(1))));
+  Server proxy({[&](Exchange& exchange) {
+    const auto child =
+        grpc::ClientContext::FromServerContext(exchange.context());
+    const auto stream = Open(Kind::kChat, Api::kBlocking, channel, *child);
+    backend.AwaitAttempts(1);
+    return Answer()(exchange);
+  }});
+  EXPECT_EQ(CallUnary(proxy.ConnectBare()).reply, "hi");
+  backend.AwaitIdle();
+}
+
 TEST(RefusedCall, NeverGetsAnotherCallsText) {
   Server server({[](Exchange&) {
     return grpc::Status(grpc::UNAVAILABLE, "no replica for alice@example.com");

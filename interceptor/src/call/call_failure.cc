@@ -62,7 +62,10 @@ AttemptFacts Call::FactsOf(const RunningAttempt& ended,
   facts.cancelled = cancelled;
   facts.timed_out = ended.fate == RunningAttempt::Fate::kTimedOut;
   facts.near_deadline = Now() >= retry->end_of_waiting();
-  facts.got_message = ended.has_message;
+  // Once it has committed, we no longer see what the caller's own stream reads.
+  facts.got_message =
+      ended.has_message || (ended.is_callers_own() && ignores_own_traffic() &&
+                            StreamsReplies(kind()));
   facts.streams_requests = StreamsRequests(kind());
   facts.grpc_retries = retry->GrpcRetries();
   if (!stream.can_resume()) return facts;
@@ -94,7 +97,8 @@ NextStep Call::ChooseNextStep(RunningAttempt& ended,
       held_since = Instant::Never();
     }
     const bool connected =
-        outcome.was_answered() || ended.permit.path != Path::kPrimary ||
+        outcome.was_answered() || outcome.cause == Cause::kCancelled ||
+        ended.permit.path != Path::kPrimary ||
         !(gate().exists() || facts.grpc_retries) || !OpenTransport() ||
         transport.Connect() == Connectivity::kConnected;
     call = retry->Facts();

@@ -150,11 +150,30 @@ void CallScheduler::Leave() {
 }
 
 void CallScheduler::HandToLoop() {
-  busy_ = true;
-  loop_->Post(channel_, [self = shared_from_this()] {
-    self->RunQueued();
-    self->Leave();
-  });
+  busy_ = handed_over_ = true;
+  loop_->Post(channel_,
+              [self = shared_from_this()] { self->RunIfHandedOver(); });
+}
+
+void CallScheduler::RunIfHandedOver() {
+  {
+    Lock lock(mu_);
+    if (!std::exchange(handed_over_, false)) return;
+  }
+  RunQueued();
+  Leave();
+}
+
+// A user's callback may be running on the very loop that the call's events have
+// been handed to. That thread has to run them itself, or it would wait for
+// ever.
+void CallScheduler::Await(const std::future<void>& done) {
+  if (EventLoop::ThreadDepth() == 0) return done.wait();
+  const std::shared_ptr<CallScheduler> alive = shared_from_this();
+  do {
+    RunIfHandedOver();
+  } while (done.wait_for(std::chrono::milliseconds(1)) !=
+           std::future_status::ready);
 }
 
 void CallScheduler::RunQueued() {

@@ -41,7 +41,7 @@ class CallScheduler : public Scheduler,
       event();
       done->set_value();
     });
-    done->get_future().wait();
+    Await(done->get_future());
   }
   // Never runs `event` here, so it is safe under any lock. While the call has
   // no loop, the event waits for the next one.
@@ -85,13 +85,16 @@ class CallScheduler : public Scheduler,
   void PostLocked(Task event) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   void Leave();
   void HandToLoop() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void RunIfHandedOver();
   void RunQueued();
+  void Await(const std::future<void>& done);
 
   const ChannelId channel_;
   const int depth_;
   Mutex mu_;  // Before the loop's.
   // Some thread is running an event, or the loop is about to.
   bool busy_ ABSL_GUARDED_BY(mu_) = false;
+  bool handed_over_ ABSL_GUARDED_BY(mu_) = false;  // The second of those.
   std::vector<Task> queued_ ABSL_GUARDED_BY(mu_);
   // Only an event changes this, under mu_, so an event reads it with no lock.
   EventLoop* loop_ = nullptr;
