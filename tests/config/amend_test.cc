@@ -47,6 +47,33 @@ TEST(Amend, ReachesEveryMethodOfAServiceAndNoOther) {
   EXPECT_EQ(AttemptsUnder(RuleIn(options, "/a.B/Other")), 2u);
 }
 
+TEST(Amend, OfEveryMethodLiftsNoNarrowerGuard) {
+  Rule write(MaxTries(3));
+  write.at_most_once = true;
+  Options options = RecommendedOptions()
+                        .SetMethodRule("a.B", "Before", Never())
+                        .SetServiceRule("a.Writes", write)
+                        .Amend("", "", [](Rule& rule) { rule = MaxTries(8); })
+                        .SetMethodRule("a.B", "After", Never());
+  EXPECT_EQ(AttemptsUnder(RuleIn(options)), 8u);
+  EXPECT_EQ(AttemptsUnder(RuleIn(options, "/a.B/Before")), 1u);
+  EXPECT_EQ(AttemptsUnder(RuleIn(options, "/a.B/After")), 1u);
+  EXPECT_TRUE(RuleIn(options, "/a.Writes/C")->at_most_once);
+
+  options.Amend("a.B", "After", [](Rule& rule) { rule = MaxTries(2); });
+  EXPECT_EQ(AttemptsUnder(RuleIn(options, "/a.B/After")), 2u);
+}
+
+TEST(Amend, OfThePresetDeclaresNothingOnceAReloadHasRemovedThePreset) {
+  const TemporaryFolder folder;
+  LiveOptions live(RecommendedOptions());
+  live.Amend("", "", [](Rule& rule) { rule.policy = MaxTries(8); });
+  ASSERT_TRUE(live.Reload(folder.Write("a.json", "{}")).ok());
+  EXPECT_EQ(RepeatabilityIn(live.Get()), Repeatability::kUndeclared);
+  live.Replace(Options());
+  EXPECT_EQ(RepeatabilityIn(live.Get()), Repeatability::kUndeclared);
+}
+
 TEST(Amend, StartsFromOneAttemptWhereThereIsNoRule) {
   LiveOptions live((Options()));
   EXPECT_FALSE(live.Get().FindRule("a.B", "C").has_value());

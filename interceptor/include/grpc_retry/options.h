@@ -56,7 +56,8 @@ class Options {
   // Edits whichever rule applies to a method, and keeps the rest of that rule.
   // An empty `method` means every method of the service, and two empty names
   // every method. Where no rule applies, `edit` gets one that never retries.
-  // Editing the preset's rule does not declare a method safe to repeat.
+  // Editing the preset's rule does not declare a method safe to repeat. A
+  // narrower rule keeps its Never() or `at_most_once`, whatever `edit` does.
   //
   // The options keep `edit`, and call it again for rules that are set later or
   // that LiveOptions::Reload reads. So it must own what it captures.

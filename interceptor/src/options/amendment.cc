@@ -2,18 +2,22 @@
 
 #include <utility>
 
+#include "interceptor/src/options/guards.h"
 #include "interceptor/src/options/settings.h"
 
 namespace grpc_retry::internal {
 namespace {
 
-void Edit(const std::function<void(Rule&)>& edit, RuleEntry& entry) {
+void Edit(const Amendment& amendment, RuleEntry& entry) {
   const Rule before = entry.rule != nullptr ? *entry.rule : Rule(NoPolicy());
   Rule rule = before;
-  edit(rule);
+  (*amendment.edit)(rule);
   // An edit may assign a whole new rule, as `rule = Hedged(...)` does. That
   // must not declare every method that it reaches safe to repeat.
-  if (RuleOrigin::IsPreset(before)) RuleOrigin::MarkAsPreset(rule);
+  if (RuleOrigin::IsPreset(before) ||
+      (amendment.edited_preset && !HasPolicy(before))) {
+    RuleOrigin::MarkAsPreset(rule);
+  }
   if (!IsSamePolicy(rule.policy, before.policy)) entry.new_policy = nullptr;
   entry.rule = std::make_shared<const Rule>(Normalize(std::move(rule)));
 }
@@ -36,9 +40,16 @@ void Amendment::ApplyTo(NameTable<RuleEntry>& rules) const {
 
   const NameTable<RuleEntry> names = rules;
   names.ForEach([&](auto its_service, auto its_method, const RuleEntry&) {
-    if ((service.empty() || its_service == service) &&
-        (method.empty() || its_method == method)) {
-      Edit(*edit, rules.At(its_service, its_method));
+    if ((!service.empty() && its_service != service) ||
+        (!method.empty() && its_method != method)) {
+      return;
+    }
+    RuleEntry& entry = rules.At(its_service, its_method);
+    const std::shared_ptr<const Rule> before = entry.rule;
+    Edit(*this, entry);
+    // Whoever amends a whole service is not thinking of its one guarded write.
+    if (before != nullptr && (its_service != service || its_method != method)) {
+      KeepGuard(*before, entry);
     }
   });
 }

@@ -25,6 +25,10 @@ struct Amendment {
   std::string method;
   // Shared, so that no copy of it is made under a lock.
   std::shared_ptr<const std::function<void(Rule&)>> edit;
+  // Whether it has been applied to the preset's rule, where it declares nothing
+  // safe to repeat. It must not come to do so if a reload takes the preset
+  // away.
+  bool edited_preset = false;
 };
 
 // `rules` after each amendment in turn.

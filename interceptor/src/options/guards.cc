@@ -50,6 +50,16 @@ std::string NameOf(absl::string_view service, absl::string_view method) {
 
 }  // namespace
 
+void KeepGuard(const Rule& before, RuleEntry& entry) {
+  Rule rule = *entry.rule;
+  rule.at_most_once |= before.at_most_once;
+  if (IsNever(before.policy)) {
+    rule.policy = before.policy;
+    rule.hedging.reset();
+  }
+  entry.rule = std::make_shared<const Rule>(Normalize(std::move(rule)));
+}
+
 std::vector<std::string> KeepGuards(const NameTable<RuleEntry>& before,
                                     NameTable<RuleEntry>& loaded) {
   std::vector<std::string> warnings;

@@ -17,6 +17,10 @@ namespace grpc_retry::internal {
 std::vector<std::string> KeepGuards(const NameTable<RuleEntry>& before,
                                     NameTable<RuleEntry>& loaded);
 
+// `entry` is an edit of `before`. If that had `at_most_once` or allowed only
+// one attempt, this puts the same back.
+void KeepGuard(const Rule& before, RuleEntry& entry);
+
 }  // namespace grpc_retry::internal
 
 #endif  // GRPC_RETRY_SRC_OPTIONS_GUARDS_H_

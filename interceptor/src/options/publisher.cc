@@ -52,7 +52,7 @@ void Publisher::Reload(const Settings& settings) {
 void Publisher::Amend(const Amendment& amendment) {
   Update([&](Version& version) {
     version.settings.Amend(amendment);
-    version.amendments.push_back(amendment);
+    version.amendments.push_back(version.settings.amendments.back());
   });
 }
 

@@ -64,8 +64,12 @@ void Settings::SetRule(absl::string_view service, absl::string_view method,
 }
 
 void Settings::Amend(const Amendment& amendment) {
-  amendment.ApplyTo(rules);
-  amendments.push_back(amendment);
+  const RuleEntry* const entry =
+      rules.Find(amendment.service, amendment.method);
+  Amendment& kept = amendments.emplace_back(amendment);
+  kept.edited_preset |= entry != nullptr && entry->rule != nullptr &&
+                        RuleOrigin::IsPreset(*entry->rule);
+  kept.ApplyTo(rules);
 }
 
 std::shared_ptr<const Settings> ForChannel(
