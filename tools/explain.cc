@@ -170,7 +170,10 @@ void PrintProtections(const Protections& protections) {
   if (const std::optional<CircuitBreaker>& breaker = protections.breaker) {
     PrintFact(
         "Circuit breaker",
-        absl::StrCat("probes every ", absl::FormatDuration(breaker->open_for),
+        absl::StrCat(protections.is_strict()
+                         ? ""
+                         : "never refuses a first attempt while connected, ",
+                     "probes every ", absl::FormatDuration(breaker->open_for),
                      ", and holds calls for ",
                      absl::FormatDuration(breaker->hold_for)));
   }

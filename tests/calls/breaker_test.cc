@@ -152,9 +152,12 @@ TEST_P(LostConnection, HoldsEvenACallThatIsNeverRetried) {
   watcher_->AwaitChange("the channel is holding");
   server.Start();
   EXPECT_EQ(call.get().reply, "hi");
-  EXPECT_THAT(watcher_->changes(),
-              ElementsAre("the channel is holding", "the channel is recovering",
-                          "the channel is healthy"));
+  EXPECT_THAT(
+      watcher_->changes(),
+      ElementsAre(
+          testing::StartsWith(
+              R"(the channel is holding, after UNAVAILABLE "failed to connect)"),
+          "the channel is recovering", "the channel is healthy"));
 }
 
 TEST_P(LostConnection, FailsWithTheRealErrorAfterTheHoldAndThenRecovers) {
@@ -221,20 +224,45 @@ TEST(Reconnecting, FindsAServerThatComesBackAtANewAddress) {
   EXPECT_EQ(call.get().reply, "hi");
 }
 
-TEST(Reconnecting, TheUsersBackoffWins) {
+TEST(Reconnecting, IsTriedMoreOftenThanGrpcWouldWhileACallWaits) {
   const SilentPort port;
+  grpc::ClientContext context;
+  const ChannelPtr channel =
+      CreateChannel(port.address(), grpc::InsecureChannelCredentials(),
+                    WithBreaker(Hours(1), Hours(1)));
+  auto call = InBackground([&] { return CallUnary(channel, context); });
+  // By itself, gRPC would take over four minutes.
+  int connections = 0;
+  Await([&] { return (connections += port.HangUp()) >= 12; }, "12 connections");
+  context.TryCancel();
+}
+
+TEST(Reconnecting, TheUsersBackoffWinsHoweverTheChannelWasMade) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 3'600'000);
-  const ChannelPtr channel = CreateChannel(
-      port.address(), grpc::InsecureChannelCredentials(),
-      WithBreaker(Milliseconds(10), Milliseconds(600)), arguments);
-  auto call = InBackground([&] { return CallUnary(channel); });
-  int connections = 0;
-  while (call.wait_for(std::chrono::milliseconds(1)) !=
-         std::future_status::ready) {
-    connections += port.HangUp();
+  Rule patient(Never());
+  patient.wait_for_connection = Milliseconds(600);
+  const Options holding = WithBreaker(Milliseconds(10), Milliseconds(600));
+  for (int way = 0; way < 3; ++way) {
+    const SilentPort port;
+    const auto credentials = grpc::InsecureChannelCredentials();
+    ChannelPtr channel;
+    if (way < 2) {
+      channel = CreateChannel(port.address(), credentials,
+                              way == 0 ? holding : Options(patient), arguments);
+    } else {
+      channel =
+          grpc::CreateCustomChannel(port.address(), credentials, arguments);
+      ASSERT_TRUE(Attach(*channel, holding).ok());
+    }
+    auto call = InBackground([&] { return CallUnary(channel); });
+    int connections = 0;
+    while (call.wait_for(std::chrono::milliseconds(1)) !=
+           std::future_status::ready) {
+      connections += port.HangUp();
+    }
+    EXPECT_EQ(connections, 1) << way;
   }
-  EXPECT_EQ(connections, 1);
 }
 
 TEST(Throttling, SendsFewOfTheCallsThatAServerRejects) {

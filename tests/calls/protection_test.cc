@@ -84,11 +84,7 @@ TEST_P(Connecting, NoAttemptIsSpentWhileTheChannelCannotConnect) {
   const CallScope scope(context_);
   Server server({Answer()});
   server.Stop();
-  // gRPC alone would not try again for as long as this test may run.
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 1'000'000);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1'000'000);
-  const ChannelPtr channel = Connect(server, Waiting(Hours(1), 1), arguments);
+  const ChannelPtr channel = Connect(server, Waiting(Hours(1), 1));
   auto call = Start(channel);
   Await(
       [&] {

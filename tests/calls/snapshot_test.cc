@@ -107,7 +107,7 @@ TEST(Snapshot, ShowsAnOutageWhileItsCallsAreHeld) {
   Await([&] { return SnapshotOf(*channel).value().health == Health::kHolding; },
         "the outage");
   AwaitCalls(channel, {0, 0, 1});
-  Await([&] { return journal->events > 0; }, "the hold");
+  Await([&] { return journal->events > 1; }, "the hold");
   EXPECT_THAT(
       PrintToString(SnapshotOf(*channel).value()),
       HasSubstr(server.address() +
@@ -119,7 +119,10 @@ TEST(Snapshot, ShowsAnOutageWhileItsCallsAreHeld) {
             HasSubstr(server.address() + R"(",phase="held"} 1)")));
   server.Start();
   EXPECT_EQ(call.get().reply, "hi");
-  EXPECT_EQ(journal->lines.at(0), "held before 1");
+  // The attempt that found no connection is the one that is later sent.
+  EXPECT_EQ(journal->lines.at(0), "start 1");
+  EXPECT_EQ(journal->lines.at(1), "held before 1");
+  EXPECT_EQ(counters->Snapshot().at("/echo.Echo/Unary").attempts, 1);
 }
 
 TEST(Snapshot, ShowsTheBudgetTheKillSwitchAndTheLiveConfig) {

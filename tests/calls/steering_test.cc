@@ -37,23 +37,17 @@ Handler OnFirstConnection(const Handler& sick) {
   };
 }
 
-ChannelPtr ConnectToBoth(const std::string& one, const std::string& other,
-                         const Options& options) {
-  return CreateChannel(absl::StrCat("ipv4:", one, ",", other),
-                       grpc::InsecureChannelCredentials(), options);
-}
-
 TEST_P(Steering, ARetryLeavesAConnectionThatKeepsFailing) {
   Server server({OnFirstConnection(Fail())});
   EXPECT_EQ(Call(server.Connect(Steered())).reply, "hi");
-  EXPECT_EQ(server.attempts(), 3);
+  EXPECT_EQ(server.attempts(), 4);  // It has kept two tries for the spare.
 }
 
-TEST_P(Steering, AHedgeLeavesASilentConnection) {
+TEST_P(Steering, ARetryLeavesASilentConnection) {
   Server server({OnFirstConnection(Stall())});
-  EXPECT_EQ(
-      Call(server.Connect(Steered(Hedged({2, Milliseconds(20), {}})))).reply,
-      "hi");
+  Rule rule(MaxTries(100));
+  rule.attempt_timeout = Milliseconds(300);
+  EXPECT_EQ(Call(server.Connect(Steered(rule))).reply, "hi");
 }
 
 TEST_P(SteeredStream, IsReplayedOnTheSpare) {
@@ -115,8 +109,11 @@ TEST(Spare, TakesFirstAttemptsUntilTheBackendHeals) {
 TEST(Spare, EjectsTheSickBackend) {
   Server sick({Fail()});
   Server well({Answer()});
-  const ChannelPtr channel =
-      ConnectToBoth(sick.address(), well.address(), Steered(Never()));
+  grpc::ChannelArguments arguments;
+  arguments.SetLoadBalancingPolicyName("round_robin");
+  const ChannelPtr channel = CreateChannel(
+      absl::StrCat("ipv4:", sick.address(), ",", well.address()),
+      grpc::InsecureChannelCredentials(), Steered(Never()), arguments);
   int in_a_row = 0;
   Await(
       [&] {

@@ -88,6 +88,23 @@ TEST(PresetInAFile, TakesOnlyTimeoutsGuardsAndDeclarationsFromTheArguments) {
   EXPECT_EQ(RepeatabilityIn(merged, "/a.Writes/C"), Repeatability::kAtMostOnce);
 }
 
+TEST(PresetInAFile, HasAStrictBreakerOnlyIfTheFileSaysWhenItOpens) {
+  const auto is_strict = [](const std::string& keys) {
+    return Settings::Of(
+               Parsed(R"({"preset": "recommended", "circuitBreaker": {)" +
+                      keys + "}}"))
+        .protections.is_strict();
+  };
+  EXPECT_FALSE(is_strict(
+      R"("holdFor": "3s", "openFor": "1s", "maxHeldCalls": 5, "maxHeldBytes": 9)"));
+  for (const char* key : {R"("failureRatio": 0.5)", R"("minimumAttempts": 5)",
+                          R"("window": "5s")"}) {
+    EXPECT_TRUE(is_strict(key)) << key;
+  }
+  EXPECT_TRUE(Settings::Of(Parsed(R"({"circuitBreaker": {"holdFor": "3s"}})"))
+                  .protections.is_strict());
+}
+
 TEST(ProtectionsInAFile, AreTurnedOffByFalse) {
   const Options options = Parsed(R"({"preset": "recommended", "steering": false,
       "circuitBreaker": false, "adaptive_throttling": false})");

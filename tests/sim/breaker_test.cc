@@ -1,34 +1,13 @@
+// A circuit breaker that the user has set. The preset's is in outage_test.cc.
 #include <tuple>
 
-#include "tests/sim/fleet_run.h"
+#include "tests/sim/outage_run.h"
 
 namespace grpc_retry::sim {
 namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
-
-enum class Outage { kNoConnection, kProxyAnswers, kServerAnswers };
-const auto kOutages = testing::Values(
-    Outage::kNoConnection, Outage::kProxyAnswers, Outage::kServerAnswers);
-
-// A run whose one server is down between the two times.
-struct OutageRun : FleetRun {
-  OutageRun(Outage outage, absl::Duration from, absl::Duration until,
-            const Options& options = RecommendedOptions().SetIdempotent(),
-            uint64_t seed = 1)
-      : FleetRun(
-            options,
-            {Between(from, until,
-                     outage == Outage::kProxyAnswers ? BadGateway() : Fails())},
-            Balancer::kPickFirst, seed),
-        changes(outage == Outage::kNoConnection ? diary->channel
-                                                : diary->methods) {
-    if (outage == Outage::kNoConnection) client.Disconnect(from, until);
-  }
-
-  const std::vector<Health>& changes;
-};
 
 using Restart = testing::TestWithParam<std::tuple<Outage, int>>;
 INSTANTIATE_TEST_SUITE_P(, Restart,
@@ -38,8 +17,7 @@ INSTANTIATE_TEST_SUITE_P(, Restart,
 TEST_P(Restart, IsRiddenOut) {
   const auto [outage, rate] = GetParam();
   for (uint64_t seed = 1; seed <= (rate == 1000 ? 1U : 10U); ++seed) {
-    OutageRun run(outage, Seconds(2), Seconds(6),
-                  RecommendedOptions().SetIdempotent(), seed);
+    OutageRun run(outage, Seconds(2), Seconds(6), WithHoldingBreaker(), seed);
     run.client.CallAtRate({}, Seconds(8), rate, {});
     run.Finish();
     EXPECT_EQ(run.Measure().success_rate, 1) << seed;
@@ -56,7 +34,7 @@ TEST_P(Breaker, ALongOutageFailsAtOnce) {
   OutageRun run(GetParam(), Seconds(1), Seconds(61));
   run.client.CallAtRate({}, Seconds(66), 250, {});
   run.Finish();
-  EXPECT_LE(run.Measure(Seconds(1), Seconds(61)).attempts_per_call, 0.05);
+  EXPECT_LE(run.Measure(Seconds(1), Seconds(61)).sent_per_call, 0.05);
   EXPECT_LE(run.Measure(Seconds(1), Seconds(61)).slowest, Seconds(10.2));
   EXPECT_LT(run.Measure(Seconds(11.2), Seconds(61)).slowest, Milliseconds(10));
   EXPECT_EQ(run.Measure(Seconds(61.3)).success_rate, 1);
@@ -75,9 +53,9 @@ TEST_P(Breaker, ALongOutageFailsAtOnce) {
 
 TEST_P(Breaker, HeldCallsAreCapped) {
   OutageRun run(GetParam(), {}, Seconds(5),
-                *ParseConfig(
-                    R"({"preset": "recommended",
-              "methodConfig": [{"name": [{}], "idempotent": true}], "circuitBreaker": {"maxHeldCalls": 20}})"));
+                *ParseConfig(R"({"preset": "recommended",
+      "methodConfig": [{"name": [{}], "idempotent": true}],
+      "circuitBreaker": {"minimumAttempts": 10, "maxHeldCalls": 20}})"));
   run.client.CallAtRate({}, Seconds(4), 50, {});
   run.Finish();
   // A probe leaves its place for a while, and may come back to one later.
@@ -102,7 +80,7 @@ TEST_P(Breaker, AHeldCallKeepsItsDeadlineAndItsCancel) {
 
 TEST_P(Breaker, ACallerThatFailsFastIsNeverHeld) {
   OutageRun run(GetParam(), {}, Seconds(5),
-                RecommendedOptions().SetChannelRule(MaxTries(5)));
+                WithHoldingBreaker().SetChannelRule(MaxTries(5)));
   run.client.CallAtRate({}, Seconds(4), 50, {});
   Client::CallSpec spec;
   spec.wait_for_ready = false;
@@ -118,9 +96,10 @@ TEST_P(Breaker, HeldCallsAreLetGoAtAPace) {
   run.Finish();
   EXPECT_EQ(run.Measure().success_rate, 1);
   // An answer takes 5 ms.
+  const int at_once = GetParam() == Outage::kNoConnection ? 64 : 9;
   for (absl::Duration time = Seconds(4); time < Seconds(6);
        time += Milliseconds(5)) {
-    ASSERT_LE(run.AttemptsBetween(time, time + Milliseconds(5)), 9);
+    ASSERT_LE(run.AttemptsBetween(time, time + Milliseconds(5)), at_once);
   }
   EXPECT_EQ(run.AttemptsBetween(Seconds(5), kForever), 0);
 }
@@ -138,8 +117,11 @@ TEST_P(Breaker, WithNoHoldItIsTheUsualBreaker) {
                 Options(Never()).SetCircuitBreaker(CircuitBreaker()));
   run.client.CallAtRate(Milliseconds(1), Seconds(8), 100, {});
   run.Finish();
-  EXPECT_EQ(run.AttemptsBetween({}, Seconds(1)), 10);
-  EXPECT_EQ(run.AttemptsBetween(Seconds(1), Seconds(5.5)), 5);
+  // With no connection, each attempt fails in the client with the real error.
+  if (GetParam() != Outage::kNoConnection) {
+    EXPECT_EQ(run.AttemptsBetween({}, Seconds(1)), 10);
+    EXPECT_EQ(run.AttemptsBetween(Seconds(1), Seconds(5.5)), 5);
+  }
   EXPECT_LE(run.Measure().slowest, Milliseconds(5));
   EXPECT_EQ(run.Measure(Seconds(6.2)).success_rate, 1);
   EXPECT_THAT(run.changes, ElementsAre(Health::kFailing, Health::kHealthy));
@@ -148,7 +130,7 @@ TEST_P(Breaker, WithNoHoldItIsTheUsualBreaker) {
 TEST_P(Breaker, ThePaceCostsASlowMethodNoDeadline) {
   const Script down =
       GetParam() == Outage::kProxyAnswers ? BadGateway() : Fails();
-  FleetRun run(RecommendedOptions().SetIdempotent(), {[&](absl::Duration time) {
+  FleetRun run(WithHoldingBreaker(), {[&](absl::Duration time) {
                  return time < Seconds(1.5) ? down : Answers(Milliseconds(200));
                }});
   if (GetParam() == Outage::kNoConnection)
@@ -161,8 +143,7 @@ TEST_P(Breaker, ThePaceCostsASlowMethodNoDeadline) {
 TEST(LoneCall, ThatWasHeldLongAgoIsHeldAgain) {
   Script long_poll = Fails();
   long_poll.latency = Seconds(29.5);
-  FleetRun run(RecommendedOptions().SetIdempotent(),
-               {Between({}, Seconds(30), long_poll)});
+  FleetRun run(WithHoldingBreaker(), {Between({}, Seconds(30), long_poll)});
   run.client.Disconnect({}, Seconds(1));
   run.client.Disconnect(Seconds(30), Seconds(34));
   const Client::Result& call = run.client.CallAt(Milliseconds(1), {});
@@ -174,7 +155,7 @@ TEST(LoneCall, ProbesNoLongerThanItsPolicysTimeLimit) {
   Script slow_proxy = BadGateway();
   slow_proxy.latency = Milliseconds(300);
   FleetRun run(
-      RecommendedOptions().SetChannelRule(MaxElapsed(MaxTries(3), Seconds(2))),
+      WithHoldingBreaker().SetChannelRule(MaxElapsed(MaxTries(3), Seconds(2))),
       {Between({}, kForever, slow_proxy)});
   const Client::Result& call = run.client.CallAt({}, {});
   run.Finish();
@@ -201,7 +182,7 @@ TEST(LoneCall, ReachesAServerNoMoreOftenThanItsPolicyAllows) {
 
 TEST(LoneCall, ThatIsNeverRetriedIsSentOnceEvenToAProxy) {
   OutageRun run(Outage::kProxyAnswers, {}, kForever,
-                RecommendedOptions().SetChannelRule(Never()));
+                WithHoldingBreaker().SetChannelRule(Never()));
   run.client.CallAtRate({}, Seconds(15), 50, {});
   run.Finish();
   for (const Client::Result& call : run.client.results())
@@ -212,8 +193,7 @@ TEST(Circuits, ARulesOwnWaitForTheConnectionOutlastsTheHold) {
   Rule patient(DefaultPolicy());
   patient.wait_for_connection = Seconds(60);
   OutageRun run(Outage::kNoConnection, {}, Seconds(30),
-                RecommendedOptions().SetIdempotent().SetMethodRule(
-                    "s", "Patient", patient));
+                WithHoldingBreaker().SetMethodRule("s", "Patient", patient));
   run.client.CallAtRate({}, Seconds(29), 10, {});
   const Client::Result& call = run.client.CallAt(Seconds(20), {"/s/Patient"});
   run.Finish();
@@ -227,7 +207,7 @@ TEST(Circuits, OneMethodsOutageHoldsNoOther) {
     return time % Milliseconds(10) == absl::ZeroDuration() ? Answers()
                                                            : Fails();
   };
-  FleetRun run(RecommendedOptions().SetChannelRule(Never()), {backend});
+  FleetRun run(WithHoldingBreaker().SetChannelRule(Never()), {backend});
   for (absl::Duration time; time < Seconds(20); time += Milliseconds(10)) {
     run.client.CallAt(time, {"/s/Good"});
     run.client.CallAt(time + Milliseconds(3), {"/s/Bad"});
@@ -247,7 +227,7 @@ TEST(Circuits, AProbeThatHangsBlocksNothing) {
            : time < Seconds(3) ? Stalls()
                                : Answers();
   };
-  FleetRun run(RecommendedOptions().SetIdempotent(), {backend});
+  FleetRun run(WithHoldingBreaker(), {backend});
   Client::CallSpec spec;
   spec.timeout = Seconds(100);
   run.client.CallAtRate({}, Seconds(5), 50, spec);
@@ -257,7 +237,7 @@ TEST(Circuits, AProbeThatHangsBlocksNothing) {
 
 TEST(Circuits, RandomFailuresHoldNothing) {
   Random random(7);
-  FleetRun run(RecommendedOptions().SetIdempotent(), {[&](absl::Duration) {
+  FleetRun run(WithHoldingBreaker(), {[&](absl::Duration) {
                  return random.Below(100) < 15 ? Fails() : Answers();
                }});
   run.client.CallAtRate({}, Seconds(20), 1000, {});

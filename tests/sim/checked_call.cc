@@ -259,8 +259,8 @@ void CheckedCall::Start(internal::Request request) {
                              random_.OneIn(2) && scheduler_.Attach();
   const Instant deadline = call_enforces ? callers_deadline_ : setup_.deadline;
   own_ = std::make_unique<OwnCall>(
-      Route{scheduler_, server_, model_, setup_.kind, setup_.parent}, deadline,
-      *call_, model_, static_cast<Client&>(*this));
+      CallLink{scheduler_, server_, model_, setup_.kind, setup_.parent},
+      deadline, *call_, model_, static_cast<Client&>(*this));
   model_.OnOwnStart();
   call_->StartOwn(std::move(request), *own_, deadline);
   if (cancelled_) own_->OnCallerCancel();

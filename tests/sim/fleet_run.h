@@ -21,6 +21,13 @@ using absl::Seconds;
 
 inline constexpr absl::Duration kForever = absl::InfiniteDuration();
 
+// The preset, with a breaker that also holds first attempts on a live
+// connection.
+inline Options WithHoldingBreaker() {
+  return RecommendedOptions().SetIdempotent().SetCircuitBreaker(
+      CircuitBreaker{0.95, 10, Seconds(10), Milliseconds(250), Seconds(10)});
+}
+
 inline Backend Healthy() {
   return [](absl::Duration) { return Answers(); };
 }
@@ -53,6 +60,7 @@ struct FleetRun {
     double calls = 0;
     double success_rate = 0;
     double attempts_per_call = 0;
+    double sent_per_call = 0;  // The attempts that left the client.
     absl::Duration slowest;
   };
 
@@ -75,10 +83,12 @@ struct FleetRun {
       ++figures.calls;
       figures.success_rate += call.status.ok() ? 1 : 0;
       figures.attempts_per_call += static_cast<double>(call.attempts.size());
+      figures.sent_per_call += call.sent;
       figures.slowest = std::max(figures.slowest, call.latency());
     }
     figures.success_rate /= figures.calls;
     figures.attempts_per_call /= figures.calls;
+    figures.sent_per_call /= figures.calls;
     return figures;
   }
 

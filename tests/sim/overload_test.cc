@@ -13,10 +13,8 @@ Backend Shedding(grpc::StatusCode code) {
 }
 
 Options Throttled() {
-  return RecommendedOptions()
-      .SetIdempotent()
-      .SetCircuitBreaker(std::nullopt)
-      .SetAdaptiveThrottling(AdaptiveThrottling());
+  return RecommendedOptions().SetIdempotent().SetAdaptiveThrottling(
+      AdaptiveThrottling());
 }
 
 TEST(Throttling, AnOverloadedServerGetsTwiceWhatItCanDo) {
@@ -25,13 +23,14 @@ TEST(Throttling, AnOverloadedServerGetsTwiceWhatItCanDo) {
     SCOPED_TRACE(code);
     FleetRun run(Throttled(), {Shedding(code)});
     run.client.CallAtRate({}, Seconds(20), 1000, {});
-    run.client.CallAtRate(Seconds(20), Seconds(40), 50, {});
+    run.client.CallAtRate(Seconds(20), Seconds(45), 50, {});
     run.Finish();
     const FleetRun::Figures overload = run.Measure({}, Seconds(20));
     EXPECT_LE(overload.attempts_per_call * 10, 2.2);
     EXPECT_GE(overload.success_rate * 10, 0.9);
     EXPECT_GT(run.diary->reasons[StopReason::kThrottled], 15'000);
-    EXPECT_EQ(run.Measure(Seconds(35)).success_rate, 1);
+    // It has forgotten the overload after two windows, whatever its luck.
+    EXPECT_EQ(run.Measure(Seconds(40)).success_rate, 1);
     for (const Client::Result& call : run.client.results()) {
       if (call.status.ok()) continue;
       ASSERT_EQ(call.status.error_code(),
@@ -48,17 +47,34 @@ TEST(Throttling, ABurstInFlightAndAFewFailuresAreNoOverload) {
   EXPECT_EQ(run.Measure().success_rate, 1);
 }
 
-TEST(Spike, TheServerRecoversAsSoonAsTheLoadFalls) {
-  FleetRun run(RecommendedOptions().SetIdempotent(),
-               {Queueing(Milliseconds(2))});
-  Client::CallSpec spec;
-  spec.timeout = Seconds(10);
-  run.client.CallAtRate({}, Seconds(3), 350, spec);
-  run.client.CallAtRate(Seconds(3), Seconds(5), 1000, spec);
-  run.client.CallAtRate(Seconds(5), Seconds(15), 350, spec);
-  run.Finish();
+struct SpikeRun : FleetRun {
+  explicit SpikeRun(const Options& options)
+      : FleetRun(options, {Queueing(Milliseconds(2))}) {
+    const Client::CallSpec spec{"/s/m", Seconds(10)};
+    client.CallAtRate({}, Seconds(3), 350, spec);
+    client.CallAtRate(Seconds(3), Seconds(5), 1000, spec);
+    client.CallAtRate(Seconds(5), Seconds(15), 350, spec);
+    Finish();
+  }
+};
+
+TEST(Spike, UnderAHoldingBreakerEndsAsSoonAsTheLoadFalls) {
+  const SpikeRun run(WithHoldingBreaker());
+  EXPECT_GE(run.Measure().success_rate, 0.93);
   EXPECT_GE(run.Measure(Seconds(5.5)).success_rate, 0.999);
   EXPECT_LT(run.Measure(Seconds(6)).slowest, Milliseconds(200));
+}
+
+TEST(Spike, UnderThePresetEndsWhenItDoesForABareChannel) {
+  const SpikeRun bare((Options()));
+  const SpikeRun run(RecommendedOptions().SetIdempotent());
+  EXPECT_GE(run.Measure().success_rate, 0.78);
+  EXPECT_EQ(bare.Measure(Seconds(6.5)).success_rate, 1);
+  EXPECT_EQ(run.Measure(Seconds(6.5)).success_rate, 1);
+}
+
+TEST(Spike, GetsNoMoreLoadFromUndeclaredCallsThanFromABareChannel) {
+  EXPECT_EQ(SpikeRun(RecommendedOptions()).Measure().attempts_per_call, 1);
 }
 
 }  // namespace

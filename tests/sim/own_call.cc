@@ -6,21 +6,21 @@ namespace grpc_retry::sim {
 
 using internal::Batch;
 
-OwnCall::OwnCall(const Route& route, Instant deadline, internal::Call& call,
+OwnCall::OwnCall(const CallLink& link, Instant deadline, internal::Call& call,
                  CallModel& model, Client& client)
     // The caller writes directly, so the attempt needs no OnWritable.
-    : route_{route.scheduler, route.server, no_witness_,
-             StreamsReplies(route.kind) ? CallKind::kServerStream
-                                        : CallKind::kUnary,
-             route.parent},
-      scheduler_(route.scheduler),
+    : link_{link.scheduler, link.server, no_witness_,
+            StreamsReplies(link.kind) ? CallKind::kServerStream
+                                      : CallKind::kUnary,
+            link.parent},
+      scheduler_(link.scheduler),
       call_(call),
       model_(model),
       client_(client),
-      kind_(route.kind),
-      script_(route.server.ScriptFor(1)),
+      kind_(link.kind),
+      script_(link.server.ScriptFor(1)),
       attempt_(std::make_unique<FakeAttempt>(
-          route_, 1, script_, deadline,
+          link_, 1, script_, deadline,
           static_cast<Attempt::Listener&>(*this))) {}
 
 void OwnCall::OnReceiveBatch(const Batch& batch) {

@@ -34,7 +34,7 @@ class OwnCall final : public internal::OwnAttempt,
     ~Client() = default;
   };
 
-  OwnCall(const Route& route, Instant deadline, internal::Call& call,
+  OwnCall(const CallLink& link, Instant deadline, internal::Call& call,
           CallModel& model, Client& client);
 
   void OnReceiveBatch(const internal::Batch& batch);
@@ -70,7 +70,7 @@ class OwnCall final : public internal::OwnAttempt,
   void Unpark();
 
   Witness no_witness_;
-  Route route_;
+  CallLink link_;
   FakeScheduler& scheduler_;
   internal::Call& call_;
   CallModel& model_;

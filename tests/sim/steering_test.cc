@@ -32,8 +32,10 @@ TEST_P(SickBackend, OneOfThreeDoesNotReachTheCaller) {
     run.client.CallAtRate({}, Seconds(rate == 5 ? 200 : 25), rate, {});
     run.Finish();
     const FleetRun::Figures figures = run.Measure(from);
-    EXPECT_GE(figures.success_rate, 0.995) << from;
-    EXPECT_LE(figures.attempts_per_call, rate == 300 ? 1.1 : 1.2);
+    EXPECT_GE(figures.success_rate, rate == 300 ? 0.9995 : 0.995) << from;
+    // Under pick_first, one call a second finds out whether it has healed.
+    EXPECT_LE(figures.attempts_per_call,
+              balancer == Balancer::kPickFirst ? 1.12 + 1.0 / rate : 1.1);
     EXPECT_EQ(run.fleet.spares_made(), 1);
   }
 }
@@ -53,32 +55,26 @@ TEST(Steering, CallsComeBackWhenTheBackendHeals) {
   }
 }
 
-TEST(Steering, DeadlinesAloneShowAStall) {
-  FleetRun run(RecommendedOptions().SetIdempotent(),
-               {Between(Seconds(1), kForever, Stalls()), Healthy(), Healthy()});
-  Client::CallSpec spec;
-  spec.timeout = Seconds(1);
-  run.client.CallAtRate({}, Seconds(30), 100, spec);
-  run.Finish();
-  EXPECT_GE(run.Measure(Seconds(4)).success_rate, 0.98);
-
-  FleetRun quiet(RecommendedOptions().SetIdempotent(),
-                 {Between({}, kForever, Stalls()), Healthy(), Healthy()},
-                 Balancer::kRoundRobin);
-  quiet.client.CallAtRate({}, Seconds(120), 5, spec);
-  quiet.Finish();
-  EXPECT_GE(quiet.Measure().success_rate, 0.9);
+TEST(Steering, CallersOwnDeadlinesSteerNothing) {
+  for (const Balancer balancer :
+       {Balancer::kPickFirst, Balancer::kRoundRobin}) {
+    FleetRun run(RecommendedOptions().SetIdempotent(),
+                 {Between({}, kForever, Stalls()), Healthy()}, balancer);
+    run.client.CallAtRate({}, Seconds(30), 100, {"/s/Poll", Seconds(1)});
+    run.Finish();
+    EXPECT_EQ(run.fleet.spares_made(), 0);
+    EXPECT_THAT(run.diary->methods, IsEmpty());
+  }
 }
 
-TEST(Steering, AHedgeLeavesASilentConnection) {
-  FleetRun run(
-      RecommendedOptions().SetChannelRule(Hedged({2, Milliseconds(50), {}})),
-      {Between(Seconds(1), kForever, Stalls()), Healthy(), Healthy()});
-  Client::CallSpec spec;
-  spec.timeout = Seconds(2);
-  run.client.CallAtRate({}, Seconds(30), 100, spec);
+TEST(Steering, AHedgeLeavesAConnectionWhoseAttemptsTimeOut) {
+  Rule rule = Hedged({5, Milliseconds(50), {}});
+  rule.attempt_timeout = Milliseconds(250);
+  FleetRun run(RecommendedOptions().SetChannelRule(rule),
+               {Between(Seconds(1), kForever, Stalls()), Healthy(), Healthy()});
+  run.client.CallAtRate({}, Seconds(30), 100, {"/s/m", Seconds(2)});
   run.Finish();
-  EXPECT_GE(run.Measure().success_rate, 0.995);
+  EXPECT_GE(run.Measure(Seconds(4)).success_rate, 0.995);
 }
 
 TEST(Steering, CallsThatAreNeverRetriedAreSteeredToo) {

@@ -8,6 +8,7 @@
 #ifndef GRPC_RETRY_HEALTH_H_
 #define GRPC_RETRY_HEALTH_H_
 
+#include <cstddef>
 #include <iosfwd>
 
 #include "absl/strings/string_view.h"
@@ -18,6 +19,9 @@ namespace grpc_retry {
 // Stops sending attempts to a target that is down. Each method has a circuit of
 // its own, and a lost connection is down for all of them. An attempt counts as
 // failed if it ends UNAVAILABLE, is reset, or gets no answer in time.
+//
+// RecommendedOptions() has a gentler one, which never holds or refuses a first
+// attempt while the channel is connected. Setting this one takes its place.
 struct CircuitBreaker {
   // A circuit opens when, of at least `minimum_attempts` in the last `window`,
   // this share have failed.
@@ -30,13 +34,14 @@ struct CircuitBreaker {
   absl::Duration open_for = absl::Seconds(1);
 
   // For this long from the start of an outage, calls wait for it to end. After
-  // that they fail at once, with the last real error. A breaker that holds also
-  // opens as soon as nothing succeeds, whatever the window's ratio. A retry
-  // that probes and that a proxy answers with HTTP 502 or 503 does not count
-  // against its policy.
+  // that they fail at once. A breaker that holds also opens as soon as nothing
+  // succeeds, whatever the window's ratio.
   absl::Duration hold_for = absl::ZeroDuration();
-  // For the channel. A call past this number fails at once.
+  // How many calls, and how many bytes of their requests, may wait on one
+  // channel. A call past either limit fails at once, but one call always fits
+  // within the bytes.
   int max_held_calls = 10'000;
+  size_t max_held_bytes = size_t{128} << 20;
 };
 
 // Fails some calls without sending them while the server rejects most of a
@@ -53,8 +58,8 @@ struct AdaptiveThrottling {
 enum class Health {
   kHealthy,
   kSuspect,     // Calls are steered away from the channel's own connections.
-  kHolding,     // It is down, and calls wait.
-  kFailing,     // It is down, and calls fail at once.
+  kHolding,     // It is down, and calls wait, or at least their retries do.
+  kFailing,     // It is down, and they no longer wait.
   kRecovering,  // It is back, and the held calls are let go at a pace.
 };
 

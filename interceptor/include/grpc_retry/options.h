@@ -122,10 +122,12 @@ class Options {
 // SetIdempotent), a call is sent again only if it was never sent, or if the
 // server refused it with a pushback.
 //
-// Under any rule it also has steering, a circuit breaker that holds calls for
-// the first 10 seconds of an outage, retries for failures of the transport, and
-// Budget::Ratio(0.25, 20). Later releases may improve it, but it will never
-// have a timeout.
+// Under any rule it also has steering, retries for failures of the transport,
+// and Budget::Ratio(0.25, 20). Calls wait up to 10 seconds for a lost
+// connection to come back, or 2 seconds if the channel has never connected.
+// While it is connected, first attempts always go, and only retries wait for a
+// server that is down. Later releases may improve it, but it will never have a
+// timeout.
 Options RecommendedOptions();
 
 // Parses a gRPC service config in JSON, of at most 4 MiB and 32 levels. An

@@ -16,15 +16,15 @@ namespace {
 ChannelLink::Origin OriginOf(
     const std::string& target,
     const std::shared_ptr<grpc::ChannelCredentials>& credentials,
-    const grpc::ChannelArguments& arguments, const Protections& protections) {
-  const auto make_spare = [=](grpc::Channel& primary) {
+    const grpc::ChannelArguments& arguments) {
+  const auto make_route = [=](RouteId /*spare*/, grpc::Channel& own) {
     const std::optional<grpc::ChannelArguments> spare =
-        SpareArguments(arguments, primary.GetLoadBalancingPolicyName(),
-                       primary.GetServiceConfigJSON());
+        SpareArguments(arguments, own.GetLoadBalancingPolicyName(),
+                       own.GetServiceConfigJSON());
     return spare ? grpc::CreateCustomChannel(target, credentials, *spare)
                  : nullptr;
   };
-  return {make_spare, protections.holds() && SetsReconnectBackoff(arguments)
+  return {make_route, SetsReconnectBackoff(arguments)
                           ? ConnectionWatcher::Backoff::kUsers
                           : ConnectionWatcher::Backoff::kOurs};
 }
@@ -60,8 +60,7 @@ std::shared_ptr<grpc::Channel> CreateChannel(
       std::remove(interceptors.begin(), interceptors.end(), nullptr),
       interceptors.end());
   interceptors.push_back(internal::NewFactory(
-      options, std::move(setup),
-      internal::OriginOf(target, credentials, own, settings->protections)));
+      options, std::move(setup), internal::OriginOf(target, credentials, own)));
   auto channel = grpc::experimental::CreateCustomChannelWithInterceptors(
       target, credentials, own, std::move(interceptors));
   // gRPC may drop the factories of a channel that it cannot make.

@@ -59,7 +59,7 @@ class PatternedFactory : public AttemptFactory {
   std::string target() final {
     return CanConnect(channel()) ? TargetOf(channel()) : "";
   }
-  SpareChannel& spare() final { return pattern().link().spare(); }
+  RoutePool& routes() final { return pattern().link().routes(); }
   std::shared_ptr<AttemptFactory> On(
       std::shared_ptr<grpc::Channel> channel) final;
 

@@ -18,20 +18,21 @@ class ChannelLink {
  public:
   // What only CreateChannel knows of a channel.
   struct Origin {
-    SpareChannel::Maker make_spare;
-    ConnectionWatcher::Backoff backoff = ConnectionWatcher::Backoff::kOurs;
+    RoutePool::Maker make_route;
+    // We cannot see the arguments of anyone else's channel.
+    ConnectionWatcher::Backoff backoff = ConnectionWatcher::Backoff::kUsers;
   };
 
   // `factory` is ours on that channel, and owns this.
   ChannelLink(const Factory& factory, Origin origin)
       : factory_(factory),
         backoff_(origin.backoff),
-        spare_(std::move(origin.make_spare)) {}
+        routes_(std::move(origin.make_route), origin.backoff) {}
 
   ChannelId id() const { return loops_.id(); }
   // As AttemptFactory::connection.
   ConnectionWatcher* connection(grpc::Channel& channel);
-  SpareChannel& spare() { return spare_; }
+  RoutePool& routes() { return routes_; }
 
   // For the call that `info` describes, whose context must be alive.
   // `later` is null if no interceptor follows ours.
@@ -57,7 +58,7 @@ class ChannelLink {
   const Factory& factory_;
   const LoopUser loops_;
   const ConnectionWatcher::Backoff backoff_;
-  SpareChannel spare_;
+  RoutePool routes_;
   std::once_flag examined_;
   std::shared_ptr<ConnectionWatcher> watcher_;
 };

@@ -16,6 +16,9 @@ void AttemptSet::Add(Attempt& attempt, std::unique_ptr<Attempt> owner,
   RunningAttempt& running = running_.emplace_back(
       RunningAttempt{&attempt, std::move(owner), info, permit});
   ReadIfThereIsRoom(running);
+  if (permit.connecting && core_.gate().steers() && running_.size() == 1) {
+    WatchSlowConnection(running);
+  }
   if (core_.kind != CallKind::kUnary &&
       (permit.kind == Permit::Kind::kProbe ||
        core_.retry->counters().has_progressed)) {
@@ -28,6 +31,7 @@ RunningAttempt AttemptSet::Remove(const Attempt& attempt) {
   RunningAttempt ended = std::move(*place);
   running_.erase(place);
   ended.timeout.reset();
+  ended.detour.reset();
   ended.steady.reset();
   core_.stream.Disconnect();
   return ended;
@@ -77,6 +81,15 @@ void AttemptSet::ReadIfThereIsRoom(RunningAttempt& running) {
   running.attempt->Read();
 }
 
+void AttemptSet::OnConnected(RunningAttempt& running) {
+  running.permit.connecting = false;
+  running.detour.reset();
+  if (running.is_wanted() && running.reading != Reading::kNotYet &&
+      !running.has_message) {
+    StartTimeout(running, core_.Now());
+  }
+}
+
 void AttemptSet::OnMessage(RunningAttempt& running) {
   running.has_message = true;
   if (running.listening_since) return;
@@ -87,15 +100,12 @@ void AttemptSet::OnMessage(RunningAttempt& running) {
   }
 }
 
-void AttemptSet::RecordAnswer(RunningAttempt& running) {
+void AttemptSet::RecordAnswer(RunningAttempt& running, Cause cause) {
   if (!core_.gate().exists() || std::exchange(running.has_answered, true)) {
     return;
   }
-  core_.gate().Record({Evidence::Kind::kAnswered,
-                       running.permit,
-                       running.info.start,
-                       core_.Now(),
-                       {}});
+  core_.gate().RecordAnswer(running.permit, cause, running.info.start,
+                            core_.Now());
 }
 
 void AttemptSet::DismissAllBut(const RunningAttempt* kept) {
@@ -110,7 +120,7 @@ void AttemptSet::StartTimeout(RunningAttempt& running, Instant from) {
     timeout = core_.rule().idle_timeout;
   }
   if (timeout == absl::InfiniteDuration() || core_.cancelled ||
-      !core_.scheduler.Attach()) {
+      running.permit.connecting || !core_.scheduler.Attach()) {
     return;
   }
   running.timeout =
@@ -136,6 +146,34 @@ void AttemptSet::WatchIdleness(RunningAttempt& running) {
       });
 }
 
+// pick_first may spend 20 seconds on an address that does not answer, whereas
+// the spare tries all addresses at once. So after a second, an attempt takes
+// whichever route connects first. A stream of requests stays where it is, since
+// its headers alone may start a handler just as we take it back.
+void AttemptSet::WatchSlowConnection(RunningAttempt& running) {
+  const auto reroute = [this, attempt = running.attempt] {
+    RunningAttempt& waiting = Find(*attempt);
+    waiting.detour.reset();
+    if (waiting.is_wanted() && !StreamsRequests(core_.kind) &&
+        core_.transport.Connect(RouteId::kOwn) == Connectivity::kConnecting &&
+        core_.transport.Connect(RouteId::kSpare) == Connectivity::kConnected) {
+      Stop(waiting, Fate::kRerouted);
+    }
+  };
+  running.detour = core_.RunAt(
+      running.info.start + absl::Seconds(1),
+      [this, reroute, attempt = running.attempt] {
+        Transport& transport = core_.transport;
+        if (transport.Connect(RouteId::kOwn) != Connectivity::kConnecting)
+          return;
+        core_.gate().RecordStuckConnecting();
+        Watch& detour = Find(*attempt).detour;
+        detour =
+            transport.WhenConnected(RouteId::kSpare, core_.AsEvent(reroute));
+        if (detour == nullptr) reroute();
+      });
+}
+
 // Other calls may be waiting for this stream to close a circuit, or to give the
 // budget back what its retry cost. See kSteady.
 void AttemptSet::WatchSteadiness(RunningAttempt& running) {
@@ -143,7 +181,8 @@ void AttemptSet::WatchSteadiness(RunningAttempt& running) {
       running.info.start + kSteady, [this, attempt = running.attempt] {
         RunningAttempt& steady = Find(*attempt);
         if (!steady.is_wanted() ||
-            core_.transport.Connect() != Connectivity::kConnected) {
+            core_.transport.Connect(steady.permit.route) !=
+                Connectivity::kConnected) {
           return;
         }
         if (steady.permit.kind == Permit::Kind::kProbe) RecordAnswer(steady);

@@ -14,6 +14,7 @@ struct RunningAttempt {
   enum class Fate {
     kWanted,
     kTimedOut,   // Cancelled by the rule's attempt timeout or idle timeout.
+    kRerouted,   // Cancelled unsent, because another route connected first.
     kDismissed,  // Cancelled because the call no longer needs it.
   };
   enum class Reading {
@@ -30,6 +31,9 @@ struct RunningAttempt {
   AttemptInfo info;
   Permit permit;
   Timer timeout = nullptr;
+  // While it waits for a connection: first for a second to pass, and then for
+  // the spare to connect.
+  Watch detour = nullptr;
   Timer steady = nullptr;  // For a stream that probes or resumes.
   // Under an idle timeout, once a message has come: since when the next has
   // been awaited.
@@ -65,16 +69,20 @@ class AttemptSet {
 
   // Asks for the attempt's next message, if the caller has room for one.
   void ReadIfThereIsRoom(RunningAttempt& running);
+  // An attempt that had to wait for a connection has one. Its timeouts count
+  // from now.
+  void OnConnected(RunningAttempt& running);
   // A wanted attempt has received a message, so its timeout starts afresh.
   void OnMessage(RunningAttempt& running);
   // Tells the gate, once, that the server has answered this attempt.
-  void RecordAnswer(RunningAttempt& running);
+  void RecordAnswer(RunningAttempt& running, Cause cause = Cause::kOk);
   // Cancels every attempt but `kept`, which may be null.
   void DismissAllBut(const RunningAttempt* kept);
 
  private:
   void StartTimeout(RunningAttempt& running, Instant from);
   void WatchIdleness(RunningAttempt& running);
+  void WatchSlowConnection(RunningAttempt& running);
   void WatchSteadiness(RunningAttempt& running);
   void Stop(RunningAttempt& running, RunningAttempt::Fate fate);
 

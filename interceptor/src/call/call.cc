@@ -118,6 +118,17 @@ Call::Answerer Call::OnOwnEnd(const AttemptResult& result) {
 
 // ---- From attempts ----
 
+void Call::OnStarted(Attempt& attempt) {
+  Run([&] {
+    RunningAttempt& running = attempts_.Find(attempt);
+    if (!running.permit.connecting) return;
+    attempts_.OnConnected(running);
+    if (running.is_wanted() && !commit && pending_ == nullptr) {
+      ScheduleHedge(Now());
+    }
+  });
+}
+
 void Call::OnHeaders(Attempt& attempt) {
   Run([&] {
     RunningAttempt& running = attempts_.Find(attempt);
@@ -180,9 +191,9 @@ void Call::DropPending() {
 void Call::OnReady(AttemptKind attempt_kind, Permit permit) {
   DropPending();
   request.writes_after_start =
-      retry->repeatability() != Repeatability::kRepeatable;
+      permit.connecting || retry->repeatability() != Repeatability::kRepeatable;
   std::unique_ptr<Attempt> attempt = transport.Start(
-      request, retry->attempts() + 1, permit.path, retry->deadline(), *this);
+      request, retry->attempts() + 1, permit.route, retry->deadline(), *this);
   Attempt& started = *attempt;
   Launch(started, std::move(attempt), attempt_kind, permit);
 }
@@ -194,18 +205,13 @@ void Call::Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
                          owner == nullptr ? retry->start() : Now()};
   reporter.OnAttemptStart(info);
   attempts_.Add(attempt, std::move(owner), info, permit);
-  if (!commit && !cancelled) ScheduleHedge(info.start);
+  if (!commit && !cancelled && !permit.connecting) ScheduleHedge(info.start);
 }
 
 void Call::ScheduleHedge(Instant after) {
   const absl::Duration delay = retry->HedgeDelay();
   if (delay == absl::InfiniteDuration() || !scheduler.Attach()) return;
   next_hedge_ = RunAt(after + delay, [this] {
-    if (gate().exists() && !attempts_.empty()) {
-      const RunningAttempt& slow = *std::prev(attempts_.end());
-      gate().Record({Evidence::Kind::kSlow, slow.permit, slow.info.start, Now(),
-                     absl::DeadlineExceededError("a hedge was due")});
-    }
     if (!retry->TryPayForHedge(scheduler)) return;
     transport.Open();
     Plan(AttemptKind::kHedge).StartNow();

@@ -82,6 +82,7 @@ class Call final : public Attempt::Listener,
 
   // ---- From attempts ----
 
+  void OnStarted(Attempt& attempt) override;
   void OnHeaders(Attempt& attempt) override;
   void OnMessage(Attempt& attempt, grpc::ByteBuffer& message) override;
   void OnWritable(Attempt& attempt, bool ok) override;
@@ -117,6 +118,11 @@ class Call final : public Attempt::Listener,
   NextStep ChooseNextStep(RunningAttempt& ended, const AttemptResult& result,
                           const AttemptFacts& facts,
                           const AttemptOutcome& outcome);
+  Connectivity ConnectionAfter(const RunningAttempt& ended,
+                               const AttemptFacts& facts,
+                               const AttemptOutcome& outcome);
+  RetryGate TellChannel(const RunningAttempt& ended, const AttemptFacts& facts,
+                        const AttemptOutcome& outcome, Connectivity connection);
   NextStep Secure(const NextStep& planned);
   NextStep Blocked(Obstacle obstacle, const NextStep& planned = {});
   void OnBlocked(Obstacle obstacle, const absl::Status& error) override;

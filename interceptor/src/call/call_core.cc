@@ -1,5 +1,7 @@
 #include "interceptor/src/call/call_core.h"
 
+#include <algorithm>
+
 namespace grpc_retry::internal {
 
 CallCore::CallCore(RetryState&& state, Scheduler& scheduler,
@@ -15,6 +17,26 @@ bool CallCore::OpenTransport() {
   if (!scheduler.Attach()) return false;
   transport.Open();
   return true;
+}
+
+Candidate CallCore::AsCandidate() const {
+  Candidate call;
+  call.start = retry->start();
+  call.attempts = retry->attempts();
+  call.previous_route = previous_route;
+  call.previous_start = previous_start;
+  call.bytes = request.message.size();
+  call.minds_connection = gate().MindsConnection(request);
+  if (request.wait_for_ready == false) return call;
+  const Instant end = retry->end_of_waiting();
+  if (time_connecting < rule().wait_for_connection) {
+    call.patient_until =
+        std::min(end, Now() + (rule().wait_for_connection - time_connecting));
+  }
+  if (retry->retry_switch().is_on()) {
+    call.latest = std::min(end, retry->counters().latest_attempt());
+  }
+  return call;
 }
 
 bool CallCore::HasRoom() const {

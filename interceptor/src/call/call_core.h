@@ -38,6 +38,8 @@ class CallCore {
   bool OpenTransport();
   // Whether the caller can take another message.
   bool HasRoom() const;
+  // What the channel needs to know of the call. For a call that has a gate.
+  Candidate AsCandidate() const;
 
   Scheduler& scheduler;
   Transport& transport;
@@ -58,6 +60,9 @@ class CallCore {
   // both.
   Instant held_since = Instant::Never();
   absl::Duration time_connecting;
+  // Of the latest attempt that failed.
+  RouteId previous_route = RouteId::kOwn;
+  Instant previous_start;
 
  protected:
   CallCore(RetryState&& state, Scheduler& scheduler, Transport& transport,

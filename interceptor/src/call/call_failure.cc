@@ -24,19 +24,27 @@ std::optional<StopReason> Call::AfterAttempt(RunningAttempt& ended,
     result.status = {grpc::DEADLINE_EXCEEDED, ended.listening_since
                                                   ? "the stream went silent"
                                                   : "the attempt timed out"};
+  } else if (ended.fate == RunningAttempt::Fate::kRerouted) {
+    result.status = {grpc::UNAVAILABLE, "the channel is still connecting"};
   }
 
   const AttemptFacts facts = FactsOf(ended, result);
   const AttemptOutcome outcome = Classify(result, facts, rule());
   const NextStep next = ChooseNextStep(ended, result, facts, outcome);
-  reporter.OnAttemptEnd(ended.info, *ended.attempt, result.status, outcome,
-                        next, Now());
+  if (!next.stop && next.cost == Cost::kFree && pending_ == nullptr) {
+    retry->UncountAttempt();
+    reporter.OnAttemptTakenBack(ended.info, result.status, Now());
+  } else {
+    reporter.OnAttemptEnd(ended.info, *ended.attempt, result.status, outcome,
+                          next, Now());
+  }
 
   if (!next.stop && pending_ != nullptr) {
     pending_->Postpone(now + next.delay);
   } else if (!next.stop) {
     transport.Open();
     Plan(AttemptKind::kInTurn).StartAt(Now() + next.delay);
+    if (next.cost == Cost::kTryAndBudgetLater) pending_->PayAtGate();
   } else {
     DropPending();
   }
@@ -86,33 +94,31 @@ NextStep Call::ChooseNextStep(RunningAttempt& ended,
                               const AttemptResult& result,
                               const AttemptFacts& facts,
                               const AttemptOutcome& outcome) {
-  if (outcome.cause <= Cause::kApplication) attempts_.RecordAnswer(ended);
+  if (outcome.cause <= Cause::kApplication) {
+    attempts_.RecordAnswer(ended, outcome.cause);
+  }
   CallFacts call;
   if (outcome.cause != Cause::kOk) {
-    last_failure = result.status.ok()
-                       ? nullptr
-                       : std::make_unique<grpc::Status>(result.status);
     if (outcome.progress != Progress::kNone) {
       time_connecting = absl::ZeroDuration();
       held_since = Instant::Never();
     }
-    const bool connected =
-        outcome.was_answered() || outcome.cause == Cause::kCancelled ||
-        ended.permit.path != Path::kPrimary ||
-        !(gate().exists() || facts.grpc_retries) || !OpenTransport() ||
-        transport.Connect() == Connectivity::kConnected;
+    const Connectivity connection = ConnectionAfter(ended, facts, outcome);
     call = retry->Facts();
     if (!stream.can_resume()) call.commit = commit;
     // Attempts that find no connection are no load on any server.
-    call.retried_by_grpc = facts.grpc_retries && connected;
+    call.retried_by_grpc =
+        facts.grpc_retries && connection == Connectivity::kConnected;
     if (pending_ != nullptr) call.pending_due = pending_->due();
-    call.gate =
-        gate().RecordFailure(outcome,
-                             {ended.permit, ended.info.start, Now(), kind(),
-                              connected, ended.has_answered || facts.stayed_up,
-                              time_connecting < rule().wait_for_connection},
-                             request);
-    retry->RecordFailure(outcome, Now());
+    call.gate = TellChannel(ended, facts, outcome, connection);
+    if (call.gate != RetryGate::kReconnecting) {
+      retry->RecordFailure(outcome, Now());
+    }
+    last_failure = result.status.ok()
+                       ? nullptr
+                       : std::make_unique<grpc::Status>(result.status);
+    previous_route = ended.permit.route;
+    previous_start = ended.info.start;
   }
   const NextStep next = Decide(outcome, call, retry->counters(), rule().policy,
                                Now(), scheduler.random());
@@ -120,6 +126,63 @@ NextStep Call::ChooseNextStep(RunningAttempt& ended,
     NoteUndeclaredFailure(retry->config().method());
   }
   return next.stop ? next : Secure(next);
+}
+
+// Looking at the channel takes a thread, so we look only if it matters. A call
+// that was cancelled must not, since its context may be half destroyed.
+Connectivity Call::ConnectionAfter(const RunningAttempt& ended,
+                                   const AttemptFacts& facts,
+                                   const AttemptOutcome& outcome) {
+  const bool matters =
+      (gate().exists() || facts.grpc_retries) && !outcome.was_answered() &&
+      outcome.cause != Cause::kCancelled && ended.permit.route == RouteId::kOwn;
+  return matters && OpenTransport() ? transport.Connect(RouteId::kOwn)
+                                    : Connectivity::kConnected;
+}
+
+// Tells the channel's health of a failure, and returns what that would do with
+// a retry.
+RetryGate Call::TellChannel(const RunningAttempt& ended,
+                            const AttemptFacts& facts,
+                            const AttemptOutcome& outcome,
+                            Connectivity connection) {
+  constexpr absl::Duration kShortestStall = absl::Milliseconds(20);
+  if (!gate().exists() || outcome.cause <= Cause::kApplication ||
+      outcome.cause == Cause::kCancelled) {
+    return RetryGate::kOpen;
+  }
+  if (ended.fate == RunningAttempt::Fate::kRerouted) {
+    return RetryGate::kReconnecting;
+  }
+  Evidence evidence{ended.permit, ended.info.start, Now(), outcome};
+  evidence.is_calls_first = last_failure == nullptr || ended.info.number == 1;
+  // A stream may be meant to last until its deadline.
+  evidence.is_beside_the_point =
+      ended.has_answered || facts.stayed_up ||
+      (outcome.cause == Cause::kDeadline &&
+       (kind() != CallKind::kUnary ||
+        evidence.end - evidence.start < kShortestStall));
+  evidence.connection = connection;
+  if (gate().steers() && !outcome.was_answered() && OpenTransport()) {
+    evidence.balancing = transport.HowItBalances();
+  }
+  const RetryGate answer =
+      gate().RecordFailure(evidence, AsCandidate(), held_since);
+
+  // Only a call's latest attempt can be made again under the same number.
+  if (answer == RetryGate::kReconnecting &&
+      (pending_ != nullptr || !attempts_.empty() ||
+       ended.info.number != retry->attempts() ||
+       ended.info.kind == AttemptKind::kHedge)) {
+    return RetryGate::kHolding;
+  }
+  // A caller that has asked to fail fast does not wait for a circuit.
+  if (request.wait_for_ready == false && answer == RetryGate::kHolding) {
+    return RetryGate::kFailing;
+  }
+  return request.wait_for_ready == false && answer == RetryGate::kPacing
+             ? RetryGate::kOpen
+             : answer;
 }
 
 // Gets what a retry needs. The budget comes last, so that it pays for nothing

@@ -1,8 +1,8 @@
 #ifndef GRPC_RETRY_SRC_CALL_GATE_H_
 #define GRPC_RETRY_SRC_CALL_GATE_H_
 
-#include <memory>
-#include <optional>
+#include <functional>
+#include <utility>
 
 #include "interceptor/src/call/call_config.h"
 #include "interceptor/src/call/transport.h"
@@ -10,24 +10,14 @@
 namespace grpc_retry::internal {
 
 // One call's dealings with its channel's health. Before an attempt it says go,
-// hold or refuse, and picks the attempt's path. It is a view, cheap to make.
+// wait or refuse, and gives the attempt's route. It is a view, cheap to make.
 class Gate {
  public:
   // A call's place in the line, which it leaves when this is destroyed.
   class Place;
 
-  // What the call knows of an attempt that failed, beyond its outcome.
-  struct FailedAttempt {
-    Permit permit;
-    Instant start;
-    Instant end;
-    CallKind kind;
-    bool connected;
-    bool had_answered;
-    bool rule_waits_for_connection;
-  };
-
-  // Null unless the channel has protections.
+  // Null unless the channel has protections, or the rule waits for a
+  // connection.
   static MethodHealth* HealthOf(const CallConfig& config);
 
   // `health` is what HealthOf gave. `config` must outlive this.
@@ -40,32 +30,31 @@ class Gate {
     return !exists() || channel().IsClear(protections(), *method_);
   }
   bool holds() const { return exists() && protections().holds(); }
+  bool steers() const { return exists() && protections().steering; }
   bool throttles() const;
-  // Whether the breaker, and not the caller's wait-for-ready, decides what a
-  // call does about a lost connection.
-  bool MindsConnection(const Request& request) const;
-
-  // Tells the channel's health, and returns what that would do with a retry.
-  RetryGate RecordFailure(const AttemptOutcome& outcome,
-                          const FailedAttempt& attempt,
-                          const Request& request) const;
 
   // The rest is for a gate that exists.
 
+  // Whether the breaker, and not the caller's wait-for-ready, decides what a
+  // call does about a lost connection.
+  bool MindsConnection(const Request& request) const;
   // It fills in what `call` says of the connection.
-  Admission Admit(Applicant call, Place& place, Transport& transport,
+  Admission Admit(Candidate call, Place& place, Transport& transport,
                   Scheduler& scheduler) const;
-  Path Steer(Steering::Purpose purpose, Transport& transport,
-             Instant now) const;
-  void Record(const Evidence& evidence) const;
+  // These three are as in ChannelHealth.
+  void RecordAnswer(const Permit& permit, Cause cause, Instant start,
+                    Instant end) const;
+  RetryGate RecordFailure(const Evidence& evidence, const Candidate& call,
+                          Instant held_since) const;
+  void RecordStuckConnecting() const { channel().RecordStuckConnecting(); }
 
  private:
   ChannelHealth& channel() const { return config_.channel->state->health(); }
   const Protections& protections() const {
     return config_.channel->settings->protections;
   }
-  RetryGate ForMethod() const;
-  RetryGate ForConnection() const;
+  void OpenRoute(const Candidate& call, Transport& transport, Instant now,
+                 Permit& permit) const;
   template <typename Use>
   auto AsClient(Use use) const;
 

@@ -26,14 +26,14 @@ auto PendingAttempt::AsPostedEvent(Handle handle) {
 
 void PendingAttempt::StartNow() {
   due_ = core_.Now();
-  WatchKillSwitch();
+  if (!is_first()) WatchKillSwitch();
   Proceed();
 }
 
 // A timer is set even for no delay. The failure may have come through other
 // interceptors, and a new attempt here would enter them a second time.
 void PendingAttempt::StartAt(Instant due) {
-  WatchKillSwitch();
+  if (!is_first()) WatchKillSwitch();
   AskAgainAt(due);
 }
 
@@ -49,10 +49,9 @@ void PendingAttempt::OnCallerActed() {
 
 void PendingAttempt::Proceed() {
   // The kill switch has posted an event, which drops the attempt.
-  if (kill_switch_ && !core_.retry->retry_switch().is_on()) return;
+  if (!is_first() && !core_.retry->retry_switch().is_on()) return;
   if (due_ > core_.Now()) return WaitUntilDue();
-  if (!permit_ && (WaitForReader() || WaitForBudget() || WaitForConnection() ||
-                   WaitAtGate())) {
+  if (!permit_ && (WaitForReader() || WaitForBudget() || WaitAtGate())) {
     return;
   }
   if (!WaitForHook()) listener_.OnReady(kind_, permit_.value_or(Permit()));
@@ -87,87 +86,88 @@ bool PendingAttempt::WaitForBudget() {
   return true;
 }
 
-bool PendingAttempt::WaitForConnection() {
-  const absl::Duration left =
-      core_.rule().wait_for_connection - core_.time_connecting;
-  if (core_.request.wait_for_ready == false || wait_ == Wait::kGate ||
-      left <= absl::ZeroDuration()) {
-    return false;
-  }
-  const Instant now = core_.Now();
-  const Instant limit = std::min(now + left, core_.retry->end_of_waiting());
-  if (limit <= now) return false;
-  const auto go_on = [this] {
-    StopWaiting();
-    Proceed();
-  };
-  connection_ = core_.transport.WhenConnected(core_.AsEvent(go_on));
-  if (connection_ == nullptr) return false;
-  wait_ = Wait::kConnection;
-  waiting_since_ = now;
-  timer_ = core_.RunAt(limit, go_on);
-  return true;
-}
-
 bool PendingAttempt::WaitAtGate() {
   const Gate gate = core_.gate();
   if (!gate.exists()) return false;
-  if (kind_ == AttemptKind::kHedge) {
-    // The attempt that it follows has passed the breaker.
-    permit_.emplace().path = gate.Steer(Steering::Purpose::kLaterAttempt,
-                                        core_.transport, core_.Now());
+  if (is_first() && place_ == nullptr && gate.is_clear() &&
+      core_.transport.Connect(RouteId::kOwn) == Connectivity::kConnected) {
     return false;
   }
-  if (core_.retry->attempts() == 0 && wait_ != Wait::kGate && gate.is_clear() &&
-      core_.transport.Connect() == Connectivity::kConnected) {
-    return false;
+  const Admission admission = AskGate();
+  switch (admission.verdict) {
+    case Admission::Verdict::kGo:
+      permit_ = admission.permit;
+      pays_at_gate_ = false;
+      StopWaiting();
+      return false;
+    case Admission::Verdict::kDelay:
+      AskAgainAt(admission.until);
+      break;
+    case Admission::Verdict::kHold:
+    case Admission::Verdict::kHoldForConnection:
+      Hold(admission);
+      break;
+    case Admission::Verdict::kRefuse:
+      // The refusal takes a further event, since a callback caller may be on
+      // this stack, and may make its next call from its callback.
+      StopWaiting();
+      timer_ = core_.RunAt(core_.Now(), [this, admission] {
+        listener_.OnBlocked(admission.obstacle, admission.error);
+      });
+      break;
   }
-  if (place_ == nullptr) {
-    place_ = std::make_unique<Gate::Place>(gate, AsPostedEvent([this] {
-                                             if (wait_ == Wait::kGate)
-                                               Proceed();
-                                           }),
-                                           core_.held_since);
-  }
-  const Admission admission =
-      gate.Admit(core_.retry->Apply(core_.request, core_.scheduler), *place_,
-                 core_.transport, core_.scheduler);
-  if (admission.verdict == Admission::Verdict::kGo) {
-    permit_ = admission.permit;
-    StopWaiting();
-    return false;
-  }
-  if (admission.verdict != Admission::Verdict::kRefuse) {
-    Hold(admission);
-    return true;
-  }
-  // The refusal takes a further event, since a callback caller may be on this
-  // stack, and may make its next call from its callback.
-  StopWaiting();
-  timer_ = core_.RunAt(core_.Now(), [this, admission] {
-    listener_.OnBlocked(admission.obstacle, admission.error);
-  });
   return true;
 }
 
+Admission PendingAttempt::AskGate() {
+  const Gate gate = core_.gate();
+  RetryState& retry = *core_.retry;
+  if (place_ == nullptr) {
+    place_ = std::make_unique<Gate::Place>(
+        gate, AsPostedEvent([this] {
+          if (wait_ == Wait::kGate || wait_ == Wait::kConnection) Proceed();
+        }),
+        core_.held_since);
+  }
+  CountTimeConnecting();
+  Candidate call = core_.AsCandidate();
+  call.is_hedge = kind_ == AttemptKind::kHedge;
+  if ((gate.holds() || gate.steers()) &&
+      (!is_first() || retry.repeatability() == Repeatability::kRepeatable)) {
+    call.tries_left = TriesLeft(retry.counters(), core_.rule().policy,
+                                core_.Now(), core_.scheduler.random());
+  }
+  if (pays_at_gate_) {
+    call.pay = [this] {
+      return core_.retry->budget().TryPayForRetry(core_.Now());
+    };
+  }
+  return gate.Admit(std::move(call), *place_, core_.transport, core_.scheduler);
+}
+
 void PendingAttempt::Hold(const Admission& admission) {
-  wait_ = Wait::kGate;
-  const auto ask_again = [this] {
-    connection_.reset();
-    Proceed();
-  };
+  if (!kill_switch_) WatchKillSwitch();
   Instant until = admission.until;
   if (admission.verdict == Admission::Verdict::kHold) {
+    wait_ = Wait::kGate;
     connection_.reset();
-  } else if (connection_ == nullptr) {
-    connection_ = core_.transport.WhenConnected(core_.AsEvent(ask_again));
+  } else {
+    wait_ = Wait::kConnection;
+    waiting_since_ = core_.Now();
+    if (connection_ == nullptr) {
+      connection_ =
+          core_.transport.WhenConnected(RouteId::kOwn, core_.AsEvent([this] {
+            connection_.reset();
+            Proceed();
+          }));
+    }
     if (connection_ == nullptr) until = core_.Now();
   }
-  timer_ = core_.RunAt(until, ask_again);
+  timer_ = core_.RunAt(until, [this] { Proceed(); });
 }
 
 bool PendingAttempt::WaitForHook() {
-  if (!core_.rule().before_retry || core_.retry->attempts() == 0 ||
+  if (!core_.rule().before_retry || is_first() ||
       std::exchange(hook_was_asked_, true)) {
     return false;
   }
@@ -175,6 +175,11 @@ bool PendingAttempt::WaitForHook() {
   const auto go_on = core_.AsEvent([this](const Request& edited) {
     core_.request.metadata = edited.metadata;
     core_.request.credentials = edited.credentials;
+    // The connection may have been lost while the hook was at work.
+    if (permit_ &&
+        core_.transport.Connect(RouteId::kOwn) != Connectivity::kConnected) {
+      permit_.reset();
+    }
     Proceed();
   });
   core_.rule().before_retry(NewHookedAttempt(
@@ -188,30 +193,34 @@ bool PendingAttempt::WaitForHook() {
 }
 
 void PendingAttempt::StopWaiting() {
-  switch (std::exchange(wait_, Wait::kDelay)) {
-    case Wait::kReader: {
-      // The time that a slow reader takes does not count against the policy.
-      Instant& start = core_.retry->counters().start;
-      start = start + (core_.Now() - waiting_since_);
-      break;
-    }
-    case Wait::kConnection:
-      core_.time_connecting += core_.Now() - waiting_since_;
-      break;
-    default:
-      break;
+  CountTimeConnecting();
+  if (std::exchange(wait_, Wait::kDelay) == Wait::kReader) {
+    // The time that a slow reader takes does not count against the policy.
+    Instant& start = core_.retry->counters().start;
+    start = start + (core_.Now() - waiting_since_);
   }
   timer_.reset();
   connection_.reset();
   place_.reset();
 }
 
+void PendingAttempt::CountTimeConnecting() {
+  if (wait_ != Wait::kConnection) return;
+  const Instant now = core_.Now();
+  core_.time_connecting += now - std::exchange(waiting_since_, now);
+}
+
+// The kill switch drops a retry. A first attempt that is held asks again, and
+// is then held no longer.
 void PendingAttempt::WatchKillSwitch() {
-  if (core_.retry->attempts() == 0) return;
-  kill_switch_.emplace(core_.retry->retry_switch(), AsPostedEvent([this] {
-                         listener_.OnBlocked(Obstacle::kKillSwitch,
-                                             absl::OkStatus());
-                       }));
+  kill_switch_.emplace(
+      core_.retry->retry_switch(), AsPostedEvent([this] {
+        if (!is_first()) {
+          listener_.OnBlocked(Obstacle::kKillSwitch, absl::OkStatus());
+        } else if (wait_ == Wait::kGate || wait_ == Wait::kConnection) {
+          Proceed();
+        }
+      }));
 }
 
 }  // namespace grpc_retry::internal

@@ -17,8 +17,8 @@ class PendingAttempt : public std::enable_shared_from_this<PendingAttempt> {
     kDelay,       // For the policy's delay, or the server's, to pass.
     kReader,      // For the caller to make room for messages.
     kBudget,      // For the budget to pay for it.
-    kConnection,  // For the channel to connect.
-    kGate,        // For the circuit breaker to let it go.
+    kConnection,  // At the gate, for the channel to connect.
+    kGate,        // At the gate, for its turn.
     kHook,        // For Rule::before_retry to let go of it.
   };
 
@@ -40,6 +40,8 @@ class PendingAttempt : public std::enable_shared_from_this<PendingAttempt> {
   // One of these two comes first. The first may call the listener at once.
   void StartNow();
   void StartAt(Instant due);
+  // The budget has not paid for it, and is to do so when the gate lets it go.
+  void PayAtGate() { pays_at_gate_ = true; }
   // The attempt is now due at this time instead, which is no earlier.
   void Postpone(Instant due) { due_ = due; }
   // The gate has turned it away, and it is to ask again at this time.
@@ -59,31 +61,35 @@ class PendingAttempt : public std::enable_shared_from_this<PendingAttempt> {
   // Each returns whether the attempt has to wait there.
   bool WaitForReader();
   bool WaitForBudget();
-  bool WaitForConnection();
   bool WaitAtGate();
   bool WaitForHook();
 
   void WaitUntilDue();
+  Admission AskGate();
   void Hold(const Admission& admission);
   // Ends the wait that it is in.
   void StopWaiting();
+  void CountTimeConnecting();
   void WatchKillSwitch();
   // Returns a function that any thread may call, even once this is gone.
   template <typename Handle>
   auto AsPostedEvent(Handle handle);
+
+  bool is_first() const { return core_.retry->attempts() == 0; }
 
   CallCore& core_;
   Listener& listener_;
   const AttemptKind kind_;
   Wait wait_ = Wait::kDelay;
   bool hook_was_asked_ = false;
+  bool pays_at_gate_ = false;
   std::optional<Permit> permit_;
   Instant due_;
   Instant waiting_since_;  // For the reader, or for the connection.
   Timer timer_;
   Watch connection_;
   std::unique_ptr<Gate::Place> place_;
-  std::optional<RetrySwitch::Watch> kill_switch_;  // Unless it is the first.
+  std::optional<RetrySwitch::Watch> kill_switch_;
 };
 
 }  // namespace grpc_retry::internal

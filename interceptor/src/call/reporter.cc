@@ -55,7 +55,7 @@ void Reporter::OnHeld(int next_attempt) {
 void Reporter::OnAttemptStart(const AttemptInfo& attempt) {
   const bool hedge = attempt.kind == AttemptKind::kHedge;
   EndBackoff(attempt.start);
-  ++running_;
+  if (std::exchange(taken_back_, nullptr) == nullptr) ++running_;
   attempts_ = attempt.number;
   if (hedge) ++hedges_;
   Announce(config_, attempt.number, hedge);
@@ -87,8 +87,17 @@ void Reporter::OnAttemptDismissed(const AttemptInfo& info, Attempt& attempt,
   Publish(info, result.status, std::nullopt, attempt.Peer(result.status), now);
 }
 
+void Reporter::OnAttemptTakenBack(const AttemptInfo& info,
+                                  const grpc::Status& status, Instant now) {
+  taken_back_ = std::make_unique<TakenBack>(TakenBack{info, status, now});
+}
+
 void Reporter::OnCallEnd(const grpc::Status& status, StopReason reason,
                          Instant now) {
+  if (const auto last = std::move(taken_back_)) {
+    CountEnd(last->info, /*failures=*/1, last->end);
+    Publish(last->info, last->status, std::nullopt, "", last->end);
+  }
   const Audience& audience = AudienceOf(config_);
   if (status.ok() && !config_.is_watched() && audience.tallies.empty()) return;
   EndBackoff(now);

@@ -43,12 +43,22 @@ class Reporter {
   // longer needed it.
   void OnAttemptDismissed(const AttemptInfo& info, Attempt& attempt,
                           const AttemptResult& result, Instant now);
+  // In place of that, for an attempt that found no connection and will be made
+  // again. Nobody hears of its end, unless the call ends first.
+  void OnAttemptTakenBack(const AttemptInfo& info, const grpc::Status& status,
+                          Instant now);
   void OnCallEnd(const grpc::Status& status, StopReason reason, Instant now);
 
   // After OnCallEnd. Null unless the call has failed.
   const CallSummary* failure() const { return failure_.get(); }
 
  private:
+  struct TakenBack {
+    AttemptInfo info;
+    grpc::Status status;
+    Instant end;
+  };
+
   void CountEnd(const AttemptInfo& info, int failures, Instant now);
   void Publish(const AttemptInfo& info, const grpc::Status& status,
                std::optional<absl::Duration> delay, const std::string& peer,
@@ -66,6 +76,7 @@ class Reporter {
   Instant backoff_since_ = Instant::Never();
   absl::Duration time_in_backoff_;
   std::string peer_;
+  std::unique_ptr<TakenBack> taken_back_;
   std::unique_ptr<const CallSummary> failure_;
 };
 

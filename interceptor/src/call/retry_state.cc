@@ -66,21 +66,6 @@ CallFacts RetryState::Facts() const {
   return facts;
 }
 
-Applicant RetryState::Apply(const Request& request,
-                            Scheduler& scheduler) const {
-  Applicant call;
-  call.start = start_;
-  call.attempts = attempts_;
-  call.minds_connection = gate().MindsConnection(request);
-  if (!gate().holds() || request.wait_for_ready == false) return call;
-  if (repeatability() == Repeatability::kRepeatable) {
-    call.tries_left = TriesLeft(counters_, rule().policy, scheduler.Now(),
-                                scheduler.random());
-  }
-  call.latest = std::min(end_of_waiting(), counters_.latest_attempt());
-  return call;
-}
-
 [[gnu::hot]] int RetryState::CountAttempt() {
   SaturatingIncrement(counters_.tries);
   SaturatingIncrement(attempts_);
@@ -101,9 +86,7 @@ void RetryState::RecordFailure(const AttemptOutcome& outcome, Instant now) {
 [[gnu::hot]] void RetryState::OnFirstAttemptSucceeded(
     absl::FunctionRef<Instant()> now) {
   if (rule().hedging) OnAnswer(now());
-  if (gate().exists()) {
-    gate().Record({Evidence::Kind::kAnswered, {}, start_, now(), {}});
-  }
+  if (gate().exists()) gate().RecordAnswer({}, Cause::kOk, start_, now());
   RecordSuccess();
   census_.Leave();
   for (const auto& tallies : config_.channel->settings->audience.tallies) {

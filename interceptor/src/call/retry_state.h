@@ -26,6 +26,7 @@ class RetryState {
   Gate gate() const { return {config_, health_}; }
   Census::Entry& census() { return census_; }
   RetryCounters& counters() { return counters_; }
+  const RetryCounters& counters() const { return counters_; }
   CallBudget& budget() { return budget_; }
   // Not for a call that only a scope is watching, which makes one attempt.
   RetrySwitch& retry_switch() const {
@@ -43,12 +44,12 @@ class RetryState {
   bool GrpcRetries() const;
   // Those facts for a decision that the options and the deadline give.
   CallFacts Facts() const;
-  // What the gate needs to know of the call before its next attempt.
-  Applicant Apply(const Request& request, Scheduler& scheduler) const;
 
   int attempts() const { return attempts_; }
   // Returns the attempt's number.
   int CountAttempt();
+  // The latest attempt never left this process, and the next takes its number.
+  void UncountAttempt() { --attempts_; }
   void RecordSuccess();
   void RecordFailure(const AttemptOutcome& outcome, Instant now);
   // For a call that never needed its machine, in place of all other events.

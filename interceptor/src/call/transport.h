@@ -49,6 +49,9 @@ class Attempt {
  public:
   class Listener {
    public:
+    // The attempt has a connection, and has sent its headers. This is sure to
+    // come only under Request::writes_after_start.
+    virtual void OnStarted(Attempt& /*attempt*/) {}
     // The server sent headers, and not only trailers.
     virtual void OnHeaders(Attempt& attempt) = 0;
     // Answers a Read, or comes unasked from an attempt that has ended or been
@@ -104,22 +107,23 @@ class Transport {
 
   // `number` counts from 1.
   virtual std::unique_ptr<Attempt> Start(const Request& request, int number,
-                                         Path path, Instant deadline,
+                                         RouteId route, Instant deadline,
                                          Attempt::Listener& listener) = 0;
   // An attempt will start after a delay.
   virtual void ExpectAttempt() {}
 
-  // Each has its channel connect, unless it has, and says how far it has got.
-  // The second makes the spare if need be, and is empty if there can be none.
-  virtual Connectivity Connect() = 0;
-  virtual std::optional<Connectivity> ConnectSpare() = 0;
-  virtual bool HasSpare() = 0;
-  // The next spare has new connections, and resolves the target afresh.
-  virtual void DropSpare() = 0;
+  virtual Balancing HowItBalances() = 0;
+  // Has the route connect, unless it has, and says how far it has got. A route
+  // that there cannot be has failed.
+  virtual Connectivity Connect(RouteId route) = 0;
+  // Makes a route that has failed to connect try again sooner than gRPC would.
+  virtual void HurryToConnect(RouteId route) = 0;
+  // The route's next attempt has new connections, and resolves its target anew.
+  virtual void Replace(RouteId route) = 0;
 
-  // Runs `task` once the channel has connected. Returns null if there is
-  // nothing to wait for.
-  virtual Watch WhenConnected(Task task) = 0;
+  // Runs `task` once the route has connected. Returns null if there is nothing
+  // to wait for.
+  virtual Watch WhenConnected(RouteId route, Task task) = 0;
   // Runs `task` with CANCELLED or DEADLINE_EXCEEDED once the parent call has
   // ended. Returns null if there is no parent.
   virtual Watch WhenParentEnds(std::function<void(grpc::StatusCode)> task) = 0;

@@ -130,9 +130,7 @@ void ResolvePromptly(grpc::ChannelArguments& arguments) {
 std::optional<grpc::ChannelArguments> SpareArguments(
     const grpc::ChannelArguments& arguments, const std::string& balancer,
     const std::string& service_config) {
-  // There is no balancer until the target has resolved.
-  if (balancer.empty() || absl::StartsWith(balancer, "xds"))
-    return std::nullopt;
+  if (BalancingOf(balancer) == Balancing::kNoSpare) return std::nullopt;
   grpc::ChannelArguments spare = arguments;
   // Otherwise it would share the connections that it is to avoid.
   Mask(spare, GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL);

@@ -54,7 +54,16 @@ CircuitBreaker ReadBreaker(const v1::CircuitBreaker& fields, const Place& place,
   if (fields.has_max_held_calls()) {
     breaker.max_held_calls = fields.max_held_calls();
   }
+  if (fields.has_max_held_bytes()) {
+    breaker.max_held_bytes = fields.max_held_bytes();
+  }
   return breaker;
+}
+
+// The other keys only tune the preset's hold.
+bool AsksForAStrictBreaker(const v1::CircuitBreaker& fields) {
+  return fields.has_failure_ratio() || fields.has_minimum_attempts() ||
+         fields.has_window();
 }
 
 AdaptiveThrottling ReadThrottling(const v1::AdaptiveThrottling& fields,
@@ -97,9 +106,13 @@ void ReadProtections(const v1::ServiceConfig& config,
   if (Member(document, "circuitBreaker").has_bool_value()) {
     options.SetCircuitBreaker(std::nullopt);
   } else if (config.has_circuit_breaker()) {
-    options.SetCircuitBreaker(ReadBreaker(
-        config.circuit_breaker(), root / "circuitBreaker",
-        Settings::Of(options).protections.breaker.value_or(CircuitBreaker())));
+    Protections& protections = Settings::Of(options).protections;
+    const bool stays_presets = protections.breaker_is_presets &&
+                               !AsksForAStrictBreaker(config.circuit_breaker());
+    options.SetCircuitBreaker(
+        ReadBreaker(config.circuit_breaker(), root / "circuitBreaker",
+                    protections.breaker.value_or(CircuitBreaker())));
+    protections.breaker_is_presets = stays_presets;
   }
   if (Member(document, "adaptiveThrottling").has_bool_value()) {
     options.SetAdaptiveThrottling(std::nullopt);

@@ -1,270 +1,282 @@
 #include "interceptor/src/engine/channel_health.h"
 
 #include <algorithm>
-#include <ostream>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
-
-namespace grpc_retry {
-namespace internal {
+namespace grpc_retry::internal {
 namespace {
 
-// A channel that has been connecting for this long is down.
-constexpr absl::Duration kSlowestConnect = absl::Seconds(1);
-// An overloaded server fails many attempts in a row, but not for this long.
-constexpr absl::Duration kShortestOutage = absl::Milliseconds(100);
-
-bool IsDown(const TrackRecord& record, const CircuitBreaker& breaker,
-            Instant now) {
-  const TrackRecord::Totals recent = record.Recent(now, breaker.window);
-  if (recent.attempts >= breaker.minimum_attempts &&
-      recent.failure_ratio() >= breaker.failure_ratio) {
-    return true;
+// A strict breaker counts every failure that the server may be to blame for.
+Sign StrictSign(const Evidence& evidence) {
+  const Cause cause = evidence.outcome.cause;
+  if (evidence.is_beside_the_point || cause == Cause::kCredentials ||
+      evidence.connection != Connectivity::kConnected) {
+    return Sign::kNone;
   }
-  // The calls would run out of attempts before the ratio caught up.
-  return breaker.hold_for > absl::ZeroDuration() &&
-         record.HasStreak(breaker.minimum_attempts, kShortestOutage);
+  return evidence.outcome.was_answered() ? Sign::kGood : Sign::kBad;
+}
+
+// What acts on other calls without being asked must be sure that they would
+// fail too. A caller's own deadline does not show that. Nor does a status that
+// its rule calls permanent, such as a follower's "not the leader".
+Sign CautiousSign(const Evidence& evidence) {
+  const AttemptOutcome& outcome = evidence.outcome;
+  const Sign sign = StrictSign(evidence);
+  if (sign != Sign::kBad) return sign;
+  if (outcome.cause == Cause::kDeadline) return Sign::kNone;
+  if (outcome.retryable) return Sign::kBad;
+  return outcome.cause == Cause::kUnavailable ? Sign::kGood : Sign::kNone;
+}
+
+// A server that sends a pushback has said itself how long retries are to wait.
+Sign SignForCircuit(const Evidence& evidence, const Protections& protections) {
+  if (protections.is_strict()) return StrictSign(evidence);
+  const Sign sign = CautiousSign(evidence);
+  return sign == Sign::kBad && evidence.outcome.delivery == Delivery::kRefused
+             ? Sign::kNone
+             : sign;
+}
+
+bool IsRejection(const Evidence& evidence) {
+  const Cause cause = evidence.outcome.cause;
+  return StrictSign(evidence) != Sign::kNone && cause >= Cause::kOverload &&
+         cause != Cause::kAttemptTimeout && cause != Cause::kDeadline;
+}
+
+// The preset's circuit opens at the first sign of trouble, and often closes
+// again at once. That is no news to an operator, so we wait a second.
+Health HealthOfMethod(const MethodHealth& method,
+                      const Protections& protections, Instant now) {
+  const Health health = method.circuit.health(protections, now);
+  const bool is_brief = health == Health::kRecovering ||
+                        now < method.circuit.outage_start() + absl::Seconds(1);
+  return is_brief && !protections.is_strict() &&
+                 method.announced == Health::kHealthy
+             ? Health::kHealthy
+             : health;
 }
 
 }  // namespace
 
 [[gnu::hot]] bool ChannelHealth::IsClear(const Protections& protections,
                                          const MethodHealth& method) const {
-  return !(protections.breaker &&
-           (connection_.is_open() || method.circuit.is_open())) &&
+  return !(protections.is_strict() && method.circuit.is_open()) &&
          !(protections.throttling && method.throttle.is_active()) &&
-         !(protections.steering && steering_.diverts());
+         !(protections.steering && router_.Diverts(method.route));
 }
 
-Admission ChannelHealth::Admit(const Client& client, const Applicant& call,
+Admission ChannelHealth::Admit(const Client& client, const Candidate& call,
                                Waiter& waiter, Instant now,
                                absl::BitGenRef random) {
-  const Protections& protections = client.protections;
   Admission admission = Admission::Go();
-  Update(client, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
-    if (protections.breaker) {
-      admission = AdmitToConnection(client, call, waiter, now);
-      if (admission.verdict != Admission::Verdict::kGo ||
-          admission.permit.kind == Permit::Kind::kProbe) {
-        return;
-      }
-      Admission by_method = AdmitToMethod(client, call, waiter, now);
-      if (by_method.verdict != Admission::Verdict::kGo ||
-          by_method.permit.kind != Permit::Kind::kOrdinary) {
-        admission = std::move(by_method);
-        return;
-      }
-    }
-    Throttle& throttle = client.method.throttle;
-    if (protections.throttling && call.attempts == 0 &&
-        waiter.held_since == Instant::Never() &&
-        throttle.Rejects(*protections.throttling, now, random)) {
-      admission =
-          Admission::Refuse(Obstacle::kThrottle,
-                            "grpc-retry did not send the call, because the "
-                            "server is rejecting most calls of this method");
+  Update(client, now, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+    connection_.Observe(call.connection, now);
+    NoteChanges(client);
+    admission = connection_.Admit(call, waiter, client.protections, now, held_);
+    if (admission.verdict != Admission::Verdict::kGo) return;
+    const Permit by_connection = admission.permit;
+    admission = AdmitToMethod(client, call, waiter, now, random);
+    admission.permit.connecting = by_connection.connecting;
+    if (admission.permit.kind == Permit::Kind::kOrdinary) {
+      admission.permit.kind = by_connection.kind;
     }
   });
   return admission;
 }
 
-Admission ChannelHealth::AdmitToConnection(const Client& client,
-                                           const Applicant& call,
-                                           Waiter& waiter, Instant now) {
-  const CircuitBreaker& breaker = *client.protections.breaker;
-  connection_.CatchUp(breaker, now);
-  if (call.connection == Connectivity::kConnected) {
-    connection_.Close(now);
-    connection_.set_last_error(absl::OkStatus());
-    waiter.connecting_since = Instant::Never();
-    failures_to_connect_.Clear();
-  } else if (!call.minds_connection) {
-    return Admission::Go();
-  } else if (!client.protections.holds()) {
-    if (call.connection == Connectivity::kFailed &&
-        failures_to_connect_.Total(now, breaker.window) >=
-            breaker.minimum_attempts) {
-      connection_.Open(breaker, now);
-    }
-  } else if (call.connection == Connectivity::kFailed ||
-             now >= waiter.connecting_since + kSlowestConnect) {
-    connection_.Open(breaker, now);
-  } else if (!connection_.is_open()) {
-    // A healthy channel has to connect too. Its calls all go once it has.
-    if (waiter.circuit != nullptr) waiter.circuit->Remove(waiter, held_);
-    if (now >= call.latest) return Admission::Go();
-    waiter.connecting_since = std::min(waiter.connecting_since, now);
-    return Admission::Hold(
-        std::min({now + breaker.open_for, call.latest,
-                  waiter.connecting_since + kSlowestConnect}),
-        Admission::Verdict::kHoldForConnection);
-  }
-  NoteChanges(client);
-  Admission admission = connection_.Admit(call, waiter, breaker, now, held_);
-  if (admission.verdict != Admission::Verdict::kRefuse) return admission;
-  const absl::Status& cause = connection_.last_error();
-  // On a channel that has failed to connect, an attempt gets the real error at
-  // once.
-  if (cause.ok() && call.connection == Connectivity::kFailed) {
-    return Admission::Go(Permit::Kind::kProbe);
-  }
-  return Admission::Refuse(
-      admission.obstacle,
-      absl::StrCat(
-          admission.error.message(), ": ",
-          cause.ok() ? "the channel is still connecting" : cause.message()));
-}
-
-Admission ChannelHealth::AdmitToMethod(const Client& client,
-                                       const Applicant& call, Waiter& waiter,
-                                       Instant now) {
-  const CircuitBreaker& breaker = *client.protections.breaker;
+Admission ChannelHealth::AdmitToMethod(const Client& client, Candidate call,
+                                       Waiter& waiter, Instant now,
+                                       absl::BitGenRef random) {
+  const Protections& protections = client.protections;
   MethodHealth& method = client.method;
-  method.circuit.CatchUp(breaker, now);
-  // With few calls, one would fail before there were enough attempts to judge.
-  if (client.protections.holds() && call.attempts > 1 && call.tries_left == 1 &&
-      now < call.latest && method.record.streak() > 1 &&
-      !method.record.HasSucceededSince(call.start)) {
-    method.circuit.Open(breaker, now);
-    method.record.Clear();
+  const RouteChoice choice = protections.steering
+                                 ? router_.Choose(call, method.route, now)
+                                 : RouteChoice();
+  // Under an open circuit it waits in the line instead, so that such calls do
+  // not all come back at the same moment.
+  if (now < choice.not_before &&
+      !(protections.holds() && method.circuit.is_open())) {
+    WaitingLine::Leave(waiter, held_);
+    waiter.held_since = std::min(waiter.held_since, now);
+    return Admission::Hold(choice.not_before, Admission::Verdict::kDelay);
   }
-  NoteChanges(client);
-  return method.circuit.Admit(call, waiter, breaker, now, held_);
+  // Retries that leave a sick backend add nothing to its load. They would also
+  // use up the budget before the spare had ejected that backend.
+  if (router_.IsUntried(choice.route, now)) call.pay = nullptr;
+
+  Admission admission = Admission::Go();
+  // A hedge follows an attempt that has passed the breaker.
+  if (protections.breaker && !call.is_hedge &&
+      (protections.is_strict() || call.attempts > 0)) {
+    method.circuit.Observe(call, protections, now);
+    NoteChanges(client);
+    admission = method.circuit.Admit(call, choice, waiter, *protections.breaker,
+                                     now, held_);
+    if (admission.verdict != Admission::Verdict::kGo) return admission;
+  }
+  if (protections.throttling && call.attempts == 0 &&
+      admission.permit.kind == Permit::Kind::kOrdinary &&
+      waiter.held_since == Instant::Never() &&
+      method.throttle.Rejects(*protections.throttling, now, random)) {
+    return Admission::Refuse(
+        Obstacle::kThrottle,
+        "the server is rejecting most calls of this method");
+  }
+  admission.permit.route = choice.route;
+  if (protections.steering) {
+    router_.Take(call, method.route, now, admission.permit);
+  }
+  return admission;
 }
 
 void ChannelHealth::Leave(const Client& client, Waiter& waiter) {
-  Update(client, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
-    if (waiter.circuit != nullptr) waiter.circuit->Remove(waiter, held_);
+  Update(client, Instant(), [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+    WaitingLine::Leave(waiter, held_);
   });
 }
 
-Steering::Choice ChannelHealth::Pick(Steering::Purpose purpose, Instant now) {
-  Lock lock(mu_);
-  return steering_.Pick(purpose, now);
-}
-
-void ChannelHealth::RecordSpareDown(Instant now) {
-  Lock lock(mu_);
-  steering_.Record({Evidence::Kind::kFailed,
-                    {Permit::Kind::kOrdinary, Path::kSpare},
-                    now,
-                    now,
-                    {}});
-}
-
-void ChannelHealth::DisableSteering() {
-  Lock lock(mu_);
-  steering_.Disable();
-}
-
-[[gnu::hot]] void ChannelHealth::Record(const Client& client,
-                                        const Evidence& evidence) {
+[[gnu::hot]] void ChannelHealth::RecordAnswer(const Client& client,
+                                              const Permit& permit, Cause cause,
+                                              Instant start, Instant end) {
   const Protections& protections = client.protections;
   MethodHealth& method = client.method;
-  const Instant now = evidence.end;
-  const bool answered = evidence.kind == Evidence::Kind::kAnswered;
-  if (answered && protections.throttling) {
-    method.throttle.AddAccept(*protections.throttling, now);
+  if (protections.throttling) {
+    method.throttle.AddAccept(*protections.throttling, end);
   }
-  if (answered && evidence.permit.kind == Permit::Kind::kOrdinary &&
-      evidence.permit.path == Path::kPrimary && IsClear(protections, method)) {
-    if (protections.steering) steering_.AddSuccess(now);
-    if (protections.breaker) {
-      method.record.AddSuccess(now, protections.breaker->window);
-    }
-    return;
+  if (permit.kind == Permit::Kind::kOrdinary && permit.route == RouteId::kOwn &&
+      connection_.is_calm() && router_.is_calm() && !method.circuit.is_open()) {
+    router_.AddSuccess(end);
+    return method.circuit.AddSuccess(protections, end);
   }
-  Update(client, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
-    if (protections.throttling && (evidence.kind == Evidence::Kind::kShed ||
-                                   evidence.kind == Evidence::Kind::kFailed)) {
-      method.throttle.AddRejection(*protections.throttling, now);
-    }
-    if (protections.steering &&
-        evidence.kind != Evidence::Kind::kDisconnected) {
-      if (!evidence.is_answer() && evidence.permit.path == Path::kPrimary) {
-        primary_error_ = evidence.error;
-      }
-      steering_.Record(evidence);
-    }
-    if (protections.breaker && evidence.kind != Evidence::Kind::kSlow) {
-      RecordInCircuits(client, evidence);
-    }
+  Update(client, end, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+    Record(client, {permit, start, end, {cause}});
   });
 }
 
-void ChannelHealth::RecordInCircuits(const Client& client,
-                                     const Evidence& evidence) {
-  const CircuitBreaker& breaker = *client.protections.breaker;
-  const Instant now = evidence.end;
-  Circuit& circuit = client.method.circuit;
-  TrackRecord& record = client.method.record;
-  if (evidence.permit.kind == Permit::Kind::kReleased) {
-    connection_.ReturnCredit();
-    circuit.ReturnCredit();
-  }
-  if (evidence.kind == Evidence::Kind::kDisconnected) {
-    // Refused calls quote this, so it must not be a server's text.
-    if (evidence.cause == Cause::kNoConnection) {
-      connection_.set_last_error(evidence.error);
+RetryGate ChannelHealth::RecordFailure(const Client& client,
+                                       const Evidence& evidence,
+                                       const Candidate& call,
+                                       Instant held_since) {
+  const Protections& protections = client.protections;
+  RetryGate gate = RetryGate::kOpen;
+  Update(client, evidence.end, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
+    if (protections.throttling && IsRejection(evidence)) {
+      client.method.throttle.AddRejection(*protections.throttling,
+                                          evidence.end);
     }
-    failures_to_connect_.Add(now, breaker.window);
-    return connection_.CatchUp(breaker, now);
-  }
-  if (circuit.Predates(evidence)) return;
-  if (evidence.is_answer()) {
-    if (!connection_.Predates(evidence)) connection_.Close(now);
-    circuit.Close(now);
-    return record.AddSuccess(now, breaker.window);
-  }
-  circuit.set_last_error(evidence.error);
-  if (circuit.is_open()) return circuit.CatchUp(breaker, now);
-  record.AddFailure(evidence.start, now, breaker.window);
-  // One such answer from a proxy is enough to start holding retries.
-  const bool behind_proxy = evidence.cause == Cause::kProxy &&
-                            client.protections.holds() && record.streak() > 1;
-  if (!behind_proxy && !IsDown(record, breaker, now)) return;
-  circuit.Open(breaker, now);
-  record.Clear();
+    Record(client, evidence);
+    gate = evidence.connection == Connectivity::kConnected
+               ? GateOfMethod(client, evidence)
+               : connection_.GateFor(call, std::min(held_since, evidence.end),
+                                     evidence, protections);
+  });
+  return gate;
 }
 
-std::map<std::string, Health> ChannelHealth::Troubles() {
-  std::map<std::string, Health> troubles;
+void ChannelHealth::RecordSpareFailedToConnect(const Client& client,
+                                               Instant now) {
+  Permit permit;
+  permit.route = RouteId::kSpare;
   Lock lock(mu_);
-  if (announced_ != Health::kHealthy) troubles[""] = announced_;
+  router_.Record({permit, now, now, {Cause::kNoConnection}}, Sign::kBad,
+                 client.method.route);
+}
+
+void ChannelHealth::RecordStuckConnecting() {
+  Lock lock(mu_);
+  router_.OnStuckConnecting();
+}
+
+void ChannelHealth::Record(const Client& client, const Evidence& evidence) {
+  const Protections& protections = client.protections;
+  MethodHealth& method = client.method;
+  if (evidence.permit.kind == Permit::Kind::kReleased) {
+    connection_.line().ReturnCredit();
+    method.circuit.line().ReturnCredit();
+  }
+  if (evidence.permit.route == RouteId::kOwn) connection_.Record(evidence);
+  router_.Record(evidence,
+                 protections.steering || evidence.outcome.was_answered()
+                     ? CautiousSign(evidence)
+                     : Sign::kNone,
+                 method.route);
+  if (protections.breaker) {
+    method.circuit.Record(evidence, SignForCircuit(evidence, protections),
+                          protections);
+  }
+}
+
+RetryGate ChannelHealth::GateOfMethod(const Client& client,
+                                      const Evidence& evidence) {
+  const Protections& protections = client.protections;
+  const Health health = client.method.circuit.health(protections, evidence.end);
+  if (health == Health::kFailing) return RetryGate::kFailing;
+  // Behind a proxy that has no server, retries add to nobody's load.
+  if (health == Health::kHolding &&
+      (protections.is_strict() || evidence.outcome.cause == Cause::kProxy)) {
+    return RetryGate::kHolding;
+  }
+  if (protections.throttling && client.method.throttle.is_active()) {
+    return RetryGate::kThrottled;
+  }
+  const bool is_steered =
+      protections.holds() &&
+      router_.IsUntried(evidence.permit.route, evidence.end);
+  return health == Health::kHolding || is_steered ? RetryGate::kPacing
+                                                  : RetryGate::kOpen;
+}
+
+std::map<std::string, Health> ChannelHealth::Troubles(
+    const Protections& protections, Instant now) {
+  std::map<std::string, Health> troubles;
+  const auto note = [&](const std::string& name, Health health) {
+    if (health != Health::kHealthy) troubles[name] = health;
+  };
+  Lock lock(mu_);
+  note("", HealthOfChannel(protections, now));
   methods_.ForEach([&](const std::string& name, const MethodHealth& method) {
-    if (method.announced != Health::kHealthy) troubles[name] = method.announced;
+    note(name, HealthOfMethod(method, protections, now));
   });
   return troubles;
 }
 
+Health ChannelHealth::HealthOfChannel(const Protections& protections,
+                                      Instant now) {
+  const Health health = connection_.health(protections, now);
+  return health == Health::kHealthy && protections.steering &&
+                 router_.IsSuspect(now)
+             ? Health::kSuspect
+             : health;
+}
+
 void ChannelHealth::NoteChanges(const Client& client) {
-  const bool suspect =
-      connection_.health() == Health::kHealthy && steering_.is_suspect();
-  const Health channel = suspect ? Health::kSuspect : connection_.health();
+  const Health channel = HealthOfChannel(client.protections, now_);
   if (std::exchange(announced_, channel) != channel) {
-    changes_.push_back(
-        {"", channel, suspect ? primary_error_ : connection_.last_error()});
+    changes_.push_back({"", channel,
+                        channel == Health::kSuspect
+                            ? router_.last_error()
+                            : connection_.last_error()});
   }
-  const Circuit& circuit = client.method.circuit;
-  if (std::exchange(client.method.announced, circuit.health()) !=
-      circuit.health()) {
-    changes_.push_back({std::string(client.method_name), circuit.health(),
-                        circuit.last_error()});
+  MethodHealth& method = client.method;
+  const Health health = HealthOfMethod(method, client.protections, now_);
+  if (std::exchange(method.announced, health) != health) {
+    changes_.push_back(
+        {std::string(client.method_name), health, method.circuit.last_error()});
   }
 }
 
-void ChannelHealth::Update(const Client& client,
+void ChannelHealth::Update(const Client& client, Instant now,
                            absl::FunctionRef<void()> change) {
   std::vector<std::function<void()>> to_wake;
   bool announces = false;
   {
     Lock lock(mu_);
+    now_ = std::max(now_, now);
     change();
     NoteChanges(client);
-    connection_.Wake(held_);
-    client.method.circuit.Wake(held_);
+    connection_.line().CollectWakeUps(held_);
+    client.method.circuit.line().CollectWakeUps(held_);
     to_wake.swap(held_.to_wake);
     announces = !changes_.empty() && !std::exchange(announcing_, true);
   }
@@ -285,26 +297,4 @@ std::optional<ChannelHealth::Change> ChannelHealth::NextChange() {
   return next;
 }
 
-}  // namespace internal
-
-absl::string_view HealthName(Health health) {
-  switch (health) {
-    case Health::kHealthy:
-      return "healthy";
-    case Health::kSuspect:
-      return "suspect";
-    case Health::kHolding:
-      return "holding";
-    case Health::kFailing:
-      return "failing";
-    case Health::kRecovering:
-      return "recovering";
-  }
-  return "unknown";
-}
-
-std::ostream& operator<<(std::ostream& out, Health health) {
-  return out << HealthName(health);
-}
-
-}  // namespace grpc_retry
+}  // namespace grpc_retry::internal

@@ -1,7 +1,6 @@
 #ifndef GRPC_RETRY_SRC_ENGINE_CHANNEL_HEALTH_H_
 #define GRPC_RETRY_SRC_ENGINE_CHANNEL_HEALTH_H_
 
-#include <atomic>
 #include <deque>
 #include <map>
 #include <optional>
@@ -12,16 +11,17 @@
 #include "interceptor/src/base/mutex.h"
 #include "interceptor/src/base/per_method.h"
 #include "interceptor/src/engine/circuit.h"
-#include "interceptor/src/engine/steering.h"
+#include "interceptor/src/engine/connection_health.h"
+#include "interceptor/src/engine/router.h"
 #include "interceptor/src/engine/throttle.h"
 
 namespace grpc_retry::internal {
 
 // Only ChannelHealth looks inside.
 struct MethodHealth {
-  Circuit circuit{Circuit::Test::kProbe};
-  TrackRecord record;
+  Circuit circuit;
   Throttle throttle;
+  Router::MethodState route{0};
   Health announced = Health::kHealthy;
 };
 
@@ -48,49 +48,53 @@ class ChannelHealth {
 
   MethodHealth& ForMethod(absl::string_view name) { return methods_[name]; }
 
-  // Whether a first attempt may go to the primary without asking.
+  // Whether a first attempt on a connected channel may start without asking.
   bool IsClear(const Protections& protections,
                const MethodHealth& method) const;
 
   // A waiter that is held must stay where it is, until it has been given
   // another verdict or has left.
-  Admission Admit(const Client& client, const Applicant& call, Waiter& waiter,
+  Admission Admit(const Client& client, const Candidate& call, Waiter& waiter,
                   Instant now, absl::BitGenRef random);
   void Leave(const Client& client, Waiter& waiter);
 
-  Steering::Choice Pick(Steering::Purpose purpose, Instant now);
-  // The spare has failed to connect.
-  void RecordSpareDown(Instant now);
-  void DisableSteering();
+  // The server's application has answered, if only with an error.
+  void RecordAnswer(const Client& client, const Permit& permit, Cause cause,
+                    Instant start, Instant end);
+  // Returns what would become of that call's retry.
+  RetryGate RecordFailure(const Client& client, const Evidence& evidence,
+                          const Candidate& call, Instant held_since);
+  void RecordSpareFailedToConnect(const Client& client, Instant now);
+  void RecordStuckConnecting();
 
-  void Record(const Client& client, const Evidence& evidence);
-  Health connection() const { return connection_.health(); }
-  // Each state but kHealthy, as last announced. The channel's has no name.
-  std::map<std::string, Health> Troubles();
+  // Each state but kHealthy. The channel's has no name.
+  std::map<std::string, Health> Troubles(const Protections& protections,
+                                         Instant now);
 
  private:
-  Admission AdmitToConnection(const Client& client, const Applicant& call,
-                              Waiter& waiter, Instant now)
+  Admission AdmitToMethod(const Client& client, Candidate call, Waiter& waiter,
+                          Instant now, absl::BitGenRef random)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
-  Admission AdmitToMethod(const Client& client, const Applicant& call,
-                          Waiter& waiter, Instant now)
+  void Record(const Client& client, const Evidence& evidence)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
-  void RecordInCircuits(const Client& client, const Evidence& evidence)
+  RetryGate GateOfMethod(const Client& client, const Evidence& evidence)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  Health HealthOfChannel(const Protections& protections, Instant now)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   void NoteChanges(const Client& client) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   // Runs `change` under the lock, then wakes and tells whoever it concerns.
-  void Update(const Client& client, absl::FunctionRef<void()> change);
+  void Update(const Client& client, Instant now,
+              absl::FunctionRef<void()> change);
   std::optional<Change> NextChange();
 
   Mutex mu_;  // Guards what these three do not mark as thread-safe.
   PerMethod<MethodHealth> methods_;
-  Circuit connection_{Circuit::Test::kWatchConnection};
-  Steering steering_;
+  ConnectionHealth connection_;
+  Router router_;
 
-  RecentCount failures_to_connect_ ABSL_GUARDED_BY(mu_);
+  Instant now_ ABSL_GUARDED_BY(mu_);  // The latest that any call has brought.
   HeldCalls held_ ABSL_GUARDED_BY(mu_);
   Health announced_ ABSL_GUARDED_BY(mu_) = Health::kHealthy;
-  absl::Status primary_error_ ABSL_GUARDED_BY(mu_);
   std::deque<Change> changes_ ABSL_GUARDED_BY(mu_);
   bool announcing_ ABSL_GUARDED_BY(mu_) = false;  // Some thread is.
 };

@@ -2,106 +2,77 @@
 #define GRPC_RETRY_SRC_ENGINE_CIRCUIT_H_
 
 #include <atomic>
-#include <cstdint>
-#include <functional>
-#include <map>
-#include <optional>
-#include <tuple>
-#include <vector>
 
-#include "interceptor/src/engine/admission.h"
+#include "interceptor/src/engine/track_record.h"
+#include "interceptor/src/engine/waiting_line.h"
 
 namespace grpc_retry::internal {
 
-class Circuit;
-
-// A call's place among those that are held.
-struct Waiter {
-  // The calls that can best spare an attempt come first, then the oldest.
-  using Rank = std::tuple<bool, int, uint64_t>;
-
-  // Makes the call ask again. It is thread-safe, and must run under no lock.
-  std::function<void()> wake;
-  // When the call was first held, plus the time that its attempts took since.
-  Instant held_since = Instant::Never();
-  // When it began to wait for a channel that is not known to be down.
-  Instant connecting_since = Instant::Never();
-  Circuit* circuit = nullptr;  // While it has a place.
-  Rank rank{};
-  absl::Duration probe_pause{};  // From the latest probe to this call's.
-};
-
-// What the circuits of one channel share.
-struct HeldCalls {
-  int count = 0;
-  uint64_t arrivals = 0;
-  std::vector<std::function<void()>> to_wake;  // Once the lock is released.
-};
-
-// The breaker's states for one method or for the connection, and the calls that
-// it holds. Its owner says when it opens and closes.
+// Whether one method is down on a channel that is connected, and the calls that
+// wait for it. It opens and closes by one of two sets of terms:
 //
-// It has no timer. Only the first of its calls waits for the next probe or
-// release, and a call is woken when it becomes the first. All methods but
-// health() need the owner's lock.
+// - The preset's, under which it opens only if nothing succeeds. Only retries
+//   ask it, and first attempts serve as its probes.
+// - A strict breaker's, under which it opens on a ratio of failures. Every
+//   attempt asks it.
+//
+// is_open and AddSuccess are thread-safe, and the rest needs the owner's lock.
 class Circuit {
  public:
-  // How a circuit that is holding learns that its target is back.
-  enum class Test { kProbe, kWatchConnection };
-
-  explicit Circuit(Test test) : test_(test) {}
-
-  Health health() const { return health_.load(std::memory_order_relaxed); }
-  bool is_open() const {
-    const Health now = health();
-    return now == Health::kHolding || now == Health::kFailing;
-  }
-  // Whether an attempt began before the circuit last opened or closed.
-  bool Predates(const Evidence& evidence) const {
-    return evidence.start < changed_at_;
-  }
+  bool is_open() const { return open_.load(std::memory_order_relaxed); }
+  Health health(const Protections& protections, Instant now) const;
+  Instant outage_start() const { return outage_start_; }
   const absl::Status& last_error() const { return last_error_; }
-  void set_last_error(const absl::Status& error) { last_error_ = error; }
+  WaitingLine& line() { return line_; }
 
-  void Open(const CircuitBreaker& breaker, Instant now);
-  void Close(Instant now);
-  // Makes the changes that time alone brings.
-  void CatchUp(const CircuitBreaker& breaker, Instant now);
-  // An attempt that was released has ended.
-  void ReturnCredit();
-
-  // The waiter has a place here afterwards only if it is held.
-  Admission Admit(const Applicant& call, Waiter& waiter,
-                  const CircuitBreaker& breaker, Instant now, HeldCalls& held);
-  void Remove(Waiter& waiter, HeldCalls& held);
-  // Follows each of the changes above.
-  void Wake(HeldCalls& held);
+  // All that a success needs, unless the circuit is open.
+  void AddSuccess(const Protections& protections, Instant now) {
+    if (protections.is_strict()) {
+      return record_.AddSuccess(now, protections.breaker->window);
+    }
+    record_.EndStreak(now);
+  }
+  // The methods from here on need a breaker in `protections`.
+  void Record(const Evidence& evidence, Sign sign,
+              const Protections& protections);
+  // Makes the changes that a call's arrival brings. It comes before Admit.
+  void Observe(const Candidate& call, const Protections& protections,
+               Instant now);
+  Admission Admit(const Candidate& call, const RouteChoice& choice,
+                  Waiter& waiter, const CircuitBreaker& breaker, Instant now,
+                  HeldCalls& held);
 
  private:
-  Admission Decide(const Applicant& call, Waiter& waiter,
-                   const CircuitBreaker& breaker, Instant now, HeldCalls& held);
-  Admission Release(const Applicant& call, const Waiter& waiter, Instant latest,
-                    Instant now);
-  Admission HoldOrProbe(const Waiter& waiter, absl::Duration open_for,
-                        Instant latest, Instant now);
-  bool IsFirst(const Waiter& waiter) const {
-    return waiters_.begin()->second == &waiter;
-  }
-  void Become(Health health);
+  bool ShouldOpen(const Evidence& evidence,
+                  const Protections& protections) const;
+  bool IsForgotten(const CircuitBreaker& breaker, Instant now) const;
+  void Forget(const CircuitBreaker& breaker, Instant now);
+  void Open(Instant now);
+  // `route` is where an attempt was answered.
+  void Close(RouteId route, Instant now);
+  bool Join(const Candidate& call, Waiter& waiter,
+            const CircuitBreaker& breaker, Instant now, HeldCalls& held);
+  Admission Release(const Candidate& call, RouteId route, Waiter& waiter,
+                    const CircuitBreaker& breaker, Instant now,
+                    HeldCalls& held);
+  Admission HoldOrProbe(const Candidate& call, const RouteChoice& choice,
+                        Waiter& waiter, const CircuitBreaker& breaker,
+                        Instant now, HeldCalls& held);
 
-  const Test test_;
-  std::atomic<Health> health_{Health::kHealthy};
+  std::atomic<bool> open_{false};
+  TrackRecord record_;
   Instant outage_start_;
-  bool relapsed_ = false;  // In this outage.
-  Instant changed_at_;
-  Instant last_asked_;
-  Instant last_let_through_;  // The latest probe or release.
-  bool wake_all_ = false;
-  int credits_ = 0;  // Releases that need not wait.
+  Instant changed_at_;  // When it last opened or closed.
+  Instant last_heard_;
+  Instant last_probe_;
+  Instant last_failed_start_;   // Of an attempt on the user's own channel.
+  bool is_recovering_ = false;  // The line has calls from the latest outage.
+  // The server itself was failing them, or it failed again before they had all
+  // left.
+  bool is_overloaded_ = false;
   absl::Status last_error_;
-  std::map<Waiter::Rank, Waiter*> waiters_;
-  // The first waiter, if it has been woken for the present state.
-  std::optional<Waiter::Rank> awake_;
+  // This many calls at a time add little to the queue of an overloaded server.
+  WaitingLine line_{8};
 };
 
 }  // namespace grpc_retry::internal

@@ -144,13 +144,30 @@ std::optional<StopReason> TooLate(Instant start, const CallFacts& call,
 }
 
 // The attempt that is waiting stands, unless the server postpones it.
-NextStep KeepPendingAttempt(const ServerHint& hint, const CallFacts& call,
-                            const RetryCounters& counters, Instant now) {
+NextStep KeepPendingAttempt(const AttemptOutcome& outcome,
+                            const CallFacts& call,
+                            const RetryCounters& counters, const Policy& policy,
+                            Instant now, absl::BitGenRef random) {
   const absl::Duration planned =
       std::max(*call.pending_due - now, absl::ZeroDuration());
-  if (hint.delay <= planned) return {std::nullopt, planned};
-  const auto late = TooLate(now + hint.delay, call, counters.latest_attempt());
-  return late ? Stop(*late, counters) : NextStep{std::nullopt, hint.delay};
+  const absl::Duration delay = outcome.hint.delay;
+  if (delay <= planned) return {std::nullopt, planned};
+  // If that attempt is a hedge, we do not yet know the policy's time limit.
+  const Decision own = AskPolicy(policy, outcome.error, counters, now, random);
+  const Instant latest = own.stop_reason() == StopReason::kOutOfTime
+                             ? now
+                             : counters.start + own.time_limit();
+  const auto late = TooLate(now + delay, call, latest);
+  return late ? Stop(*late, counters) : NextStep{std::nullopt, delay};
+}
+
+Cost CostOfRetry(RetryGate gate, const RetryCounters& counters) {
+  if (gate == RetryGate::kOpen || gate == RetryGate::kThrottled) {
+    return Cost::kTryAndBudget;
+  }
+  return gate == RetryGate::kPacing && !counters.has_progressed
+             ? Cost::kTryAndBudgetLater
+             : Cost::kTry;
 }
 
 StopReason ReasonFor(Obstacle obstacle) {
@@ -201,6 +218,12 @@ NextStep Decide(const AttemptOutcome& outcome, const CallFacts& call,
                 RetryCounters& counters, const Policy& policy, Instant now,
                 absl::BitGenRef random) {
   if (outcome.cause == Cause::kOk) return {StopReason::kSucceeded};
+  // The attempt never left this process, so the same try is made again.
+  if (call.gate == RetryGate::kReconnecting && !call.commit &&
+      outcome.cause == Cause::kNoConnection) {
+    --counters.tries;
+    return {std::nullopt, absl::ZeroDuration(), Cost::kFree};
+  }
   CountFailure(outcome, call, now, counters);
   if (const auto reason = ReasonNotToResend(outcome, call, counters, now)) {
     return Stop(*reason, counters);
@@ -211,7 +234,9 @@ NextStep Decide(const AttemptOutcome& outcome, const CallFacts& call,
     counters.not_before = std::max(counters.not_before, now + hint.delay);
   }
   if (ServerChoosesDelay(hint, counters)) RestartBackoff(counters);
-  if (call.pending_due) return KeepPendingAttempt(hint, call, counters, now);
+  if (call.pending_due) {
+    return KeepPendingAttempt(outcome, call, counters, policy, now, random);
+  }
 
   const Decision decision =
       ChooseDelay(outcome, call, counters, policy, now, random);
@@ -227,10 +252,7 @@ NextStep Decide(const AttemptOutcome& outcome, const CallFacts& call,
   if (call.gate == RetryGate::kThrottled && !counters.has_progressed) {
     return Stop(StopReason::kThrottled, counters);
   }
-  const bool circuit_is_open =
-      call.gate == RetryGate::kHolding || call.gate == RetryGate::kFailing;
-  return {std::nullopt, delay,
-          circuit_is_open ? Cost::kTry : Cost::kTryAndBudget};
+  return {std::nullopt, delay, CostOfRetry(call.gate, counters)};
 }
 
 NextStep DecideBlocked(Obstacle obstacle, const NextStep& planned,

@@ -25,7 +25,15 @@ enum class Repeatability {
 enum class Commit { kAnswered, kBufferFull };
 
 // What the channel's health would do with a retry.
-enum class RetryGate { kOpen, kHolding, kFailing, kThrottled };
+enum class RetryGate {
+  kOpen,
+  kReconnecting,  // The attempt found no connection, and the call waits for
+                  // one.
+  kHolding,       // It waits for the server to come back.
+  kPacing,        // The same, but the server may be overloaded.
+  kFailing,
+  kThrottled,
+};
 
 // What is true of the call at the moment of a decision.
 struct CallFacts {
@@ -72,7 +80,8 @@ enum class Cost {
   kFree,  // It has been paid for already.
   kTry,   // An open circuit limits such attempts, so the budget need not.
   kTryAndBudget,
-  kTryAndDebt,  // It waits until the budget can pay for it.
+  kTryAndBudgetLater,  // The budget pays when the channel lets it go.
+  kTryAndDebt,         // It waits until the budget can pay for it.
 };
 
 struct NextStep {

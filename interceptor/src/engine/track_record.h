@@ -9,8 +9,8 @@
 
 namespace grpc_retry::internal {
 
-// How the attempts of a method or a connection have fared lately. AddSuccess is
-// thread-safe, and the rest needs the owner's lock.
+// How the attempts of a method or a connection have fared lately. AddSuccess
+// and EndStreak are thread-safe, and the rest needs the owner's lock.
 class TrackRecord {
  public:
   struct Totals {
@@ -24,6 +24,10 @@ class TrackRecord {
 
   void AddSuccess(Instant now, absl::Duration window) {
     successes_.Add(now, window);
+    EndStreak(now);
+  }
+  // A success that need not count towards the ratio.
+  void EndStreak(Instant now) {
     last_success_.store(Nanos(now), std::memory_order_relaxed);
   }
 
@@ -43,8 +47,9 @@ class TrackRecord {
   void Clear() {
     successes_.Clear();
     failures_.Clear();
-    streak_ = 0;
+    ForgetStreak();
   }
+  void ForgetStreak() { streak_ = 0; }
 
   Totals Recent(Instant now, absl::Duration window) const {
     const double failures = failures_.Total(now, window);

@@ -24,8 +24,9 @@ std::optional<ChannelSnapshot> Take(const internal::ListedChannel& listed) {
     snapshot.budget_left = config.account->ShareLeft(internal::Instant::Now());
   }
   snapshot.retries_enabled = state.setup.retries->is_on();
-  if (config.has_protections) {
-    snapshot.unhealthy_methods = state.health().Troubles();
+  if (config.protections.any()) {
+    snapshot.unhealthy_methods =
+        state.health().Troubles(config.protections, internal::Instant::Now());
     if (const auto channel = snapshot.unhealthy_methods.extract("")) {
       snapshot.health = channel.mapped();
     }

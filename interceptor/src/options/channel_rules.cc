@@ -82,7 +82,7 @@ void RuleSource::Replace(std::shared_ptr<const Settings> settings) {
 
 void RuleSource::Publish(const ChannelRules& rules) {
   const Settings& settings = *rules.settings;
-  rules.state->set_live_config({rules.account, settings.protections.any(),
+  rules.state->set_live_config({rules.account, settings.protections,
                                 settings.source, settings.version,
                                 settings.since});
   for (Copy& copy : copies_) {

@@ -37,7 +37,7 @@ struct ChannelSetup {
 // objects, so no destructor of theirs runs on the thread that takes a snapshot.
 struct LiveConfig {
   std::shared_ptr<BudgetAccount> account;
-  bool has_protections = false;
+  Protections protections;
   std::string source;
   int64_t version = 0;
   absl::Time since;

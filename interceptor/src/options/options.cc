@@ -96,6 +96,7 @@ Options& Options::SetCircuitBreaker(std::optional<CircuitBreaker> breaker) {
     breaker->hold_for = std::max(breaker->hold_for, absl::ZeroDuration());
   }
   settings_->protections.breaker = breaker;
+  settings_->protections.breaker_is_presets = false;
   return *this;
 }
 
@@ -131,7 +132,7 @@ const std::vector<std::string>& Options::warnings() const {
 }
 
 Options RecommendedOptions() {
-  // The breaker is for outages. Retries and the budget see to lesser trouble.
+  // The ratio counts only if a file makes this breaker a strict one.
   CircuitBreaker breaker;
   breaker.failure_ratio = 0.95;
   breaker.open_for = absl::Milliseconds(250);
@@ -139,11 +140,13 @@ Options RecommendedOptions() {
   Rule rule(DefaultPolicy());
   rule.max_server_delay = absl::Seconds(30);
   internal::RuleOrigin::MarkAsPreset(rule);
-  return Options(std::move(rule))
-      .SetSteering(true)
+  Options options(std::move(rule));
+  options.SetSteering(true)
       .SetCircuitBreaker(breaker)
       .SetRetryTransportFailures(true)
       .SetBudget(Budget::Ratio(0.25, 20));
+  internal::Settings::Of(options).protections.breaker_is_presets = true;
+  return options;
 }
 
 }  // namespace grpc_retry

@@ -13,9 +13,11 @@ class Client::OneCall final : private Server,
  public:
   OneCall(Client& client, const CallSpec& spec)
       : fleet_(client.fleet_),
+        key_(spec.key),
         result_{client.world_.now().since_origin()},
         scheduler_(client.world_, client.calls_made_++),
-        transport_({scheduler_, *this, *this, kKind, {}}, client.connection_),
+        transport_({scheduler_, *this, *this, kKind, {}}, client.own_,
+                   client.spare_),
         call_({ConfigFor(client.rules_.Current(), spec.method), kKind,
                scheduler_.Now() + spec.timeout, scheduler_.Now()},
               scheduler_, transport_, *this) {}
@@ -25,6 +27,10 @@ class Client::OneCall final : private Server,
     cancel_ = scheduler_.After(spec.cancel_after, [this] { call_.Cancel(); });
     internal::Request request;
     request.wait_for_ready = spec.wait_for_ready;
+    if (spec.bytes > 0) {
+      const grpc::Slice bytes(spec.bytes);
+      request.message = {{&bytes, 1}, {}};
+    }
     call_.Start(std::move(request));
     call_.Receive({nullptr, /*wants_headers=*/true, /*wants_message=*/true,
                    /*wants_status=*/true});
@@ -43,17 +49,20 @@ class Client::OneCall final : private Server,
             {method.begin(), method.end()}};
   }
 
-  Script Send(int attempt, internal::Path path) {
-    const Script script = (sent_[attempt] = fleet_.Send(path)).script;
+  internal::Balancing balancing() const override {
+    return fleet_.balancer() == Balancer::kRoundRobin
+               ? internal::Balancing::kSpreading
+               : internal::Balancing::kSticky;
+  }
+  Script ScriptOn(internal::RouteId route, int attempt) override {
+    const Fleet::Sent& sent = sent_[attempt] = fleet_.Send(route, key_);
     ++result_.sent;
-    if (script.pushback_ms.value_or(-1) < 0) ++result_.runs;
-    return script;
+    result_.route = route;
+    if (sent.script.pushback_ms.value_or(-1) < 0) ++result_.runs;
+    return sent.script;
   }
   Script ScriptFor(int attempt) override {
-    return Send(attempt, internal::Path::kPrimary);
-  }
-  Script ScriptOnSpare(int attempt) override {
-    return Send(attempt, internal::Path::kSpare);
+    return ScriptOn(internal::RouteId::kOwn, attempt);
   }
   void OnSpareDropped() override { fleet_.DropSpare(); }
   grpc::ByteBuffer MessageFor(int /*attempt*/, int /*index*/) override {
@@ -61,8 +70,10 @@ class Client::OneCall final : private Server,
     return {&empty, 1};
   }
 
-  void OnStart(int /*attempt*/, const internal::Request& /*request*/,
+  void OnStart(int attempt, const internal::Request& /*request*/,
                Instant /*deadline*/) override {
+    // An attempt that found no connection is made again under its number.
+    result_.attempts.resize(attempt - 1);
     result_.attempts.push_back(scheduler_.Now().since_origin());
     scheduler_.Expect(result_.attempts.size() <= kMostAttempts,
                       "a call makes at most 10,000 attempts");
@@ -88,6 +99,7 @@ class Client::OneCall final : private Server,
   void FailWrite(const internal::Batch& /*batch*/) override {}
 
   Fleet& fleet_;
+  const int key_;
   Result result_;
   std::function<void(const Result&)> on_end_;
   World::EventId cancel_;
@@ -135,8 +147,32 @@ void Client::CallAtRate(absl::Duration from, absl::Duration until,
 }
 
 void Client::Disconnect(absl::Duration from, absl::Duration until) {
-  world_.Schedule(Instant(from), [this] { connection_.Drop(); });
-  world_.Schedule(Instant(until), [this] { connection_.Restore(); });
+  Change(own_, FakeConnection::State::kFailed, from, until);
+  Change(spare_, FakeConnection::State::kFailed, from, until);
+}
+
+void Client::ConnectSlowly(absl::Duration from, absl::Duration own,
+                           absl::Duration spare) {
+  Change(own_, FakeConnection::State::kConnecting, from, own);
+  Change(spare_, FakeConnection::State::kConnecting, from, spare);
+}
+
+std::map<std::string, Health> Client::Troubles() const {
+  const auto rules = rules_.Current();
+  return rules->state->health().Troubles(rules->settings->protections,
+                                         world_.now());
+}
+
+// A change at the start of the run comes before any call.
+void Client::Change(FakeConnection& connection, FakeConnection::State state,
+                    absl::Duration from, absl::Duration until) {
+  const auto begin = [&connection, state] { connection.Become(state); };
+  if (from == absl::ZeroDuration()) {
+    begin();
+  } else {
+    world_.Schedule(Instant(from), begin);
+  }
+  world_.Schedule(Instant(until), [&connection] { connection.Restore(); });
 }
 
 }  // namespace grpc_retry::sim

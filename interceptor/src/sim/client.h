@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <list>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,6 +25,8 @@ class Client {
     absl::Duration timeout = absl::InfiniteDuration();
     absl::Duration cancel_after = absl::InfiniteDuration();
     std::optional<bool> wait_for_ready = std::nullopt;
+    int key = 0;  // As in Arrival.
+    size_t bytes = 0;
   };
 
   struct Result {
@@ -33,8 +36,9 @@ class Client {
     absl::Duration end = absl::InfiniteDuration();  // Until it has ended.
     grpc::Status status{grpc::UNKNOWN, "the call has not ended"};
     std::vector<absl::Duration> attempts{};  // When each started.
-    int sent = 0;  // The attempts that left the client.
-    int runs = 0;  // Those of them that no server refused.
+    int sent = 0;               // The attempts that left the client.
+    internal::RouteId route{};  // Of the latest of those.
+    int runs = 0;               // Those that no server refused.
     StopReason stop_reason = StopReason::kSucceeded;
     bool may_have_run = true;  // As the library tells the caller.
   };
@@ -52,18 +56,29 @@ class Client {
   // At even intervals, however the earlier calls are doing.
   void CallAtRate(absl::Duration from, absl::Duration until, double per_second,
                   const CallSpec& spec);
+  // Between the two times, no connection can be made.
   void Disconnect(absl::Duration from, absl::Duration until);
+  // The channel has to connect at `from`. Its own connection is made at the
+  // second time, and a spare's at the third.
+  void ConnectSlowly(absl::Duration from, absl::Duration own,
+                     absl::Duration spare);
 
+  // As a snapshot would have them now.
+  std::map<std::string, Health> Troubles() const;
   // In the order that the calls were asked for.
   const std::deque<Result>& results() const { return results_; }
 
  private:
   class OneCall;
 
+  void Change(FakeConnection& connection, FakeConnection::State state,
+              absl::Duration from, absl::Duration until);
+
   World& world_;
   Fleet& fleet_;
   const internal::RuleSource rules_;
-  FakeConnection connection_;
+  FakeConnection own_;
+  FakeConnection spare_;
   std::deque<Result> results_;
   std::list<OneCall> calls_;
   int calls_made_ = 0;

@@ -6,39 +6,52 @@
 
 namespace grpc_retry::sim {
 
-FakeAttempt::FakeAttempt(Route& route, int number, const Script& script,
-                         Instant deadline, Listener& listener)
-    : route_(route),
-      scheduler_(route.scheduler),
+FakeAttempt::FakeAttempt(CallLink& link, int number, Instant deadline,
+                         Listener& listener)
+    : link_(link),
+      scheduler_(link.scheduler),
       number_(number),
-      script_(script),
-      deadline_(deadline - script.clock_skew),
+      deadline_(deadline),
       listener_(listener) {
-  ++route_.attempts_alive;
+  ++link_.attempts_alive;
+  script_.unsent = true;
+  ExpireAtDeadline();
+}
+
+void FakeAttempt::Begin(const Script& script) {
+  script_ = script;
+  deadline_ = deadline_ - script.clock_skew;
   StepAfter(script_.latency);
-  expiry_ = scheduler_.Schedule(std::min(deadline_, route_.parent.end),
-                                [this] { Expire(); });
-  if (StreamsRequests(route_.kind)) {
+  ExpireAtDeadline();
+  if (StreamsRequests(link_.kind)) {
     write_ = scheduler_.After(script_.write_time, [this] { FinishWrite(); });
   }
+  if (connecting_ != nullptr && !script.unsent) listener_.OnStarted(*this);
+}
+
+void FakeAttempt::ExpireAtDeadline() {
+  scheduler_.world().Cancel(expiry_);
+  expiry_ = scheduler_.Schedule(std::min(deadline_, link_.parent.end),
+                                [this] { Expire(); });
 }
 
 FakeAttempt::~FakeAttempt() {
-  --route_.attempts_alive;
+  --link_.attempts_alive;
   CancelEvents();
 }
 
 void FakeAttempt::Abort(grpc::StatusCode code) {
   scheduler_.Note("cancels attempt ", number_);
-  route_.witness.OnCancel(number_);
+  link_.witness.OnCancel(number_);
   if (std::exchange(aborted_, true)) return;
+  connecting_.reset();
   abort_ = scheduler_.After(script_.cancel_lag,
                             [this, code] { End(code, Cause::kClient); });
 }
 
 void FakeAttempt::Read() {
   scheduler_.Expect(!std::exchange(asked_, true), "one Read at a time");
-  route_.witness.OnRead(number_);
+  link_.witness.OnRead(number_);
   if (std::exchange(overdue_, false)) {
     expiry_ = scheduler_.After({}, [this] { Expire(); });
   }
@@ -47,13 +60,13 @@ void FakeAttempt::Read() {
 
 void FakeAttempt::Send(const internal::Message& message,
                        grpc::WriteOptions options) {
-  route_.witness.OnSend(number_, message);
+  link_.witness.OnSend(number_, message);
   if (options.is_last_message()) return SendClose();
   BeginWrite();
 }
 
 void FakeAttempt::SendClose() {
-  route_.witness.OnSendClose(number_);
+  link_.witness.OnSendClose(number_);
   BeginWrite();
   closing_ = true;
 }
@@ -89,19 +102,19 @@ void FakeAttempt::Step() {
     sent_headers_ = true;
     StepAfter(script_.gap);
     scheduler_.Note("attempt ", number_, " gets headers");
-    route_.witness.OnHeaders(number_);
+    link_.witness.OnHeaders(number_);
     listener_.OnHeaders(*this);
   } else if (messages_sent_ < script_.messages) {
     if (!std::exchange(asked_, false) &&
-        route_.kind != internal::CallKind::kUnary) {
+        link_.kind != internal::CallKind::kUnary) {
       waiting_ = Waiting::kForRead;
       return;
     }
     StepAfter(script_.gap);
     scheduler_.Note("attempt ", number_, " gets message ", messages_sent_);
     grpc::ByteBuffer message =
-        route_.server.MessageFor(number_, messages_sent_++);
-    route_.witness.OnMessage(number_, message);
+        link_.server.MessageFor(number_, messages_sent_++);
+    link_.witness.OnMessage(number_, message);
     listener_.OnMessage(*this, message);
   } else if (script_.awaits_close && !requests_ended_) {
     waiting_ = Waiting::kForClose;
@@ -124,15 +137,15 @@ void FakeAttempt::FinishWrite() {
   if (closing_ || !writable_) EndRequests();
   scheduler_.Note("attempt ", number_, writable_ ? " can" : " cannot",
                   " write");
-  route_.witness.OnWritable(number_, writable_);
+  link_.witness.OnWritable(number_, writable_);
   listener_.OnWritable(*this, writable_);
 }
 
 void FakeAttempt::Expire() {
   if (waiting_ == Waiting::kForRead) {
     overdue_ = true;
-  } else if (route_.parent.end <= deadline_) {
-    End(route_.parent.code, Cause::kParent);
+  } else if (link_.parent.end <= deadline_) {
+    End(link_.parent.code, Cause::kParent);
   } else {
     End(grpc::DEADLINE_EXCEEDED, Cause::kClient);
   }
@@ -161,11 +174,12 @@ void FakeAttempt::End(grpc::StatusCode code, Cause cause) {
   scheduler_.Note("attempt ", number_, " ends with code ",
                   static_cast<int>(code), pushback.empty() ? "" : ", pushback ",
                   pushback, result.has_parent ? ", as its parent did" : "");
-  route_.witness.OnEnd(number_, result);
+  link_.witness.OnEnd(number_, result);
   listener_.OnEnd(*this, result);
 }
 
 void FakeAttempt::CancelEvents() {
+  connecting_.reset();
   for (const World::EventId event : {step_, write_, expiry_, abort_}) {
     scheduler_.world().Cancel(event);
   }

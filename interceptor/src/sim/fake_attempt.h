@@ -2,6 +2,7 @@
 #define GRPC_RETRY_SRC_SIM_FAKE_ATTEMPT_H_
 
 #include <optional>
+#include <utility>
 
 #include "interceptor/src/call/transport.h"
 #include "interceptor/src/sim/fake_scheduler.h"
@@ -17,7 +18,7 @@ struct Parent {
 };
 
 // What the attempts of one call share.
-struct Route {
+struct CallLink {
   FakeScheduler& scheduler;
   Server& server;
   Witness& witness;
@@ -32,8 +33,13 @@ class FakeAttempt final : public internal::Attempt {
  public:
   static constexpr char kAttemptKey[] = "attempt";
 
-  FakeAttempt(Route& route, int number, const Script& script, Instant deadline,
-              Listener& listener);
+  // It sends nothing until Begin.
+  FakeAttempt(CallLink& link, int number, Instant deadline, Listener& listener);
+  FakeAttempt(CallLink& link, int number, const Script& script,
+              Instant deadline, Listener& listener)
+      : FakeAttempt(link, number, deadline, listener) {
+    Begin(script);
+  }
   ~FakeAttempt() override;
 
   void Cancel() override { Abort(grpc::CANCELLED); }
@@ -44,6 +50,11 @@ class FakeAttempt final : public internal::Attempt {
   internal::Headers CopyHeaders() override;
   internal::Reply CopyReply() override;
 
+  void Begin(const Script& script);
+  // Keeps `watch`, which is to call Begin, until the attempt ends.
+  void AwaitConnection(internal::Watch watch) {
+    connecting_ = std::move(watch);
+  }
   // Like Cancel, with any code.
   void Abort(grpc::StatusCode code);
   // The server learns that no further message will come.
@@ -53,6 +64,7 @@ class FakeAttempt final : public internal::Attempt {
   enum class Waiting { kNo, kForRead, kForClose };
   enum class Cause { kServer, kClient, kParent };
 
+  void ExpireAtDeadline();
   void StepAfter(absl::Duration delay);
   void Step();
   void BeginWrite();
@@ -61,13 +73,14 @@ class FakeAttempt final : public internal::Attempt {
   void End(grpc::StatusCode code, Cause cause);
   void CancelEvents();
 
-  Route& route_;
+  CallLink& link_;
   FakeScheduler& scheduler_;
   const int number_;
-  const Script script_;
-  const Instant deadline_;
+  Script script_;
+  Instant deadline_;
   Listener& listener_;
 
+  internal::Watch connecting_;
   World::EventId step_, write_, expiry_, abort_;
   Waiting waiting_ = Waiting::kNo;
   bool sent_headers_ = false;

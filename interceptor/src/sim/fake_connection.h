@@ -1,29 +1,37 @@
 #ifndef GRPC_RETRY_SRC_SIM_FAKE_CONNECTION_H_
 #define GRPC_RETRY_SRC_SIM_FAKE_CONNECTION_H_
 
-#include <vector>
+#include <list>
 
+#include "interceptor/src/engine/admission.h"
 #include "interceptor/src/sim/fake_scheduler.h"
 
 namespace grpc_retry::sim {
 
-// The connection that the calls of one channel share. It starts up.
+// The connection that the calls of one route share. It starts up.
 class FakeConnection {
  public:
-  bool is_up() const { return up_; }
-  void Drop() { up_ = false; }
-  void Restore();
+  using State = internal::Connectivity;
 
-  // Runs `task` as an event of `scheduler` after the next Restore.
+  State state() const { return state_; }
+  bool is_up() const { return state_ == State::kConnected; }
+  void Become(State state);
+  void Drop() { Become(State::kFailed); }
+  void Restore() { Become(State::kConnected); }
+
+  // Each runs `task` as an event of `scheduler`. The first waits until it is
+  // up, and the second until it is either up or down.
   internal::Watch WhenRestored(FakeScheduler& scheduler, Task task);
+  internal::Watch WhenSettled(FakeScheduler& scheduler, Task task);
   // Whether that scheduler's call holds such a watch.
   bool IsWatchedBy(const FakeScheduler& scheduler) const;
 
  private:
   class Waiter;
+  enum class Awaits { kUp, kUpOrDown };
 
-  bool up_ = true;
-  std::vector<Waiter*> waiters_;
+  State state_ = State::kConnected;
+  std::list<Waiter*> waiters_;
 };
 
 }  // namespace grpc_retry::sim

@@ -12,7 +12,7 @@ class FakeTransport::ParentWatch final : public internal::Registration {
   }
   ~ParentWatch() override {
     --transport_.parent_watches_;
-    transport_.route_.scheduler.world().Cancel(event_);
+    transport_.link_.scheduler.world().Cancel(event_);
   }
 
  private:
@@ -21,66 +21,77 @@ class FakeTransport::ParentWatch final : public internal::Registration {
 };
 
 void FakeTransport::Open() {
-  route_.scheduler.Expect(route_.scheduler.attached(),
-                          "the transport needs a thread");
+  link_.scheduler.Expect(link_.scheduler.attached(),
+                         "the transport needs a thread");
   open_ = true;
 }
 
 void FakeTransport::Close() {
-  route_.scheduler.Expect(route_.attempts_alive == 0 && parent_watches_ == 0 &&
-                              !connection_.IsWatchedBy(route_.scheduler),
-                          "no attempt or watch outlives the transport");
+  link_.scheduler.Expect(link_.attempts_alive == 0 && parent_watches_ == 0 &&
+                             !own_.IsWatchedBy(link_.scheduler) &&
+                             !spare_.IsWatchedBy(link_.scheduler),
+                         "no attempt or watch outlives the transport");
   open_ = false;
 }
 
 std::unique_ptr<internal::Attempt> FakeTransport::Start(
-    const internal::Request& request, int number, internal::Path path,
+    const internal::Request& request, int number, internal::RouteId route,
     Instant deadline, internal::Attempt::Listener& listener) {
-  route_.scheduler.Note("starts attempt ", number);
+  link_.scheduler.Note("starts attempt ", number);
   ExpectOpen();
-  route_.witness.OnStart(number, request, deadline);
+  link_.witness.OnStart(number, request, deadline);
+  auto attempt =
+      std::make_unique<FakeAttempt>(link_, number, deadline, listener);
+  const auto begin = [this, number, route, started = attempt.get()] {
+    started->Begin(ScriptFor(number, route));
+  };
+  FakeConnection& connection = ConnectionOf(route);
+  if (connection.state() == internal::Connectivity::kConnecting) {
+    attempt->AwaitConnection(connection.WhenSettled(link_.scheduler, begin));
+  } else {
+    begin();
+  }
+  return attempt;
+}
+
+Script FakeTransport::ScriptFor(int number, internal::RouteId route) {
+  if (ConnectionOf(route).is_up()) return link_.server.ScriptOn(route, number);
   Script script;
   script.code = grpc::UNAVAILABLE;
   script.error_message = "failed to connect";
   script.unsent = true;
-  if (connection_.is_up()) {
-    script = path == internal::Path::kSpare
-                 ? route_.server.ScriptOnSpare(number)
-                 : route_.server.ScriptFor(number);
-  }
-  return std::make_unique<FakeAttempt>(route_, number, script, deadline,
-                                       listener);
+  return script;
 }
 
-internal::Connectivity FakeTransport::Connect() {
+internal::Connectivity FakeTransport::Connect(internal::RouteId route) {
   ExpectOpen();
-  return connection_.is_up() ? internal::Connectivity::kConnected
-                             : internal::Connectivity::kFailed;
+  return ConnectionOf(route).state();
 }
 
-internal::Watch FakeTransport::WhenConnected(Task task) {
+internal::Watch FakeTransport::WhenConnected(internal::RouteId route,
+                                             Task task) {
   ExpectOpen();
-  if (connection_.is_up()) return nullptr;
-  route_.scheduler.Note("waits for the connection");
-  return connection_.WhenRestored(route_.scheduler, std::move(task));
+  if (ConnectionOf(route).is_up()) return nullptr;
+  link_.scheduler.Note("waits for the connection");
+  return ConnectionOf(route).WhenRestored(link_.scheduler, std::move(task));
 }
 
 internal::Watch FakeTransport::WhenParentEnds(
     std::function<void(grpc::StatusCode)> task) {
   ExpectOpen();
-  if (route_.parent.end == Instant::Never()) return nullptr;
+  if (link_.parent.end == Instant::Never()) return nullptr;
   return std::make_unique<ParentWatch>(
-      *this, route_.scheduler.Schedule(
-                 route_.parent.end, [this, task = std::move(task)] {
-                   route_.scheduler.Note("hears that its parent ended");
-                   route_.witness.OnParentEnd(route_.parent.code);
-                   task(route_.parent.code);
+      *this, link_.scheduler.Schedule(
+                 link_.parent.end, [this, task = std::move(task)] {
+                   link_.scheduler.Note("hears that its parent ended");
+                   link_.witness.OnParentEnd(link_.parent.code);
+                   task(link_.parent.code);
                  }));
 }
 
 void FakeTransport::ExpectOpen() {
-  route_.scheduler.Expect(open_ && route_.scheduler.attached(),
-                          "the transport is used only while it is open");
+  link_.scheduler.Expect(open_ && link_.scheduler.attached(),
+                         "the transport is used only while it is open");
 }
 
 }  // namespace grpc_retry::sim

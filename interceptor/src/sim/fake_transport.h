@@ -11,26 +11,31 @@
 namespace grpc_retry::sim {
 
 // One call's way to a pretended server. While the connection is down, attempts
-// fail at once. It fails the run if the call breaks the contract of a
-// Transport.
+// fail at once, and while it is connecting they wait. It fails the run if the
+// call breaks the contract of a Transport.
 class FakeTransport final : public internal::Transport {
  public:
-  FakeTransport(const Route& route, FakeConnection& connection)
-      : route_(route), connection_(connection) {}
+  FakeTransport(const CallLink& link, FakeConnection& own,
+                FakeConnection& spare)
+      : link_(link), own_(own), spare_(spare) {}
+  FakeTransport(const CallLink& link, FakeConnection& both)
+      : FakeTransport(link, both, both) {}
 
   void Open() override;
   void Close() override;
   std::unique_ptr<internal::Attempt> Start(
-      const internal::Request& request, int number, internal::Path path,
+      const internal::Request& request, int number, internal::RouteId route,
       Instant deadline, internal::Attempt::Listener& listener) override;
   void ExpectAttempt() override { ExpectOpen(); }
-  internal::Connectivity Connect() override;
-  std::optional<internal::Connectivity> ConnectSpare() override {
-    return Connect();
+  internal::Balancing HowItBalances() override {
+    return link_.server.balancing();
   }
-  bool HasSpare() override { return false; }
-  void DropSpare() override { route_.server.OnSpareDropped(); }
-  internal::Watch WhenConnected(Task task) override;
+  internal::Connectivity Connect(internal::RouteId route) override;
+  void HurryToConnect(internal::RouteId /*route*/) override { ExpectOpen(); }
+  void Replace(internal::RouteId /*route*/) override {
+    link_.server.OnSpareDropped();
+  }
+  internal::Watch WhenConnected(internal::RouteId route, Task task) override;
   internal::Watch WhenParentEnds(
       std::function<void(grpc::StatusCode)> task) override;
 
@@ -40,9 +45,14 @@ class FakeTransport final : public internal::Transport {
   class ParentWatch;
 
   void ExpectOpen();
+  FakeConnection& ConnectionOf(internal::RouteId route) {
+    return route == internal::RouteId::kOwn ? own_ : spare_;
+  }
+  Script ScriptFor(int number, internal::RouteId route);
 
-  Route route_;
-  FakeConnection& connection_;
+  CallLink link_;
+  FakeConnection& own_;
+  FakeConnection& spare_;
   bool open_ = false;
   int parent_watches_ = 0;
 };

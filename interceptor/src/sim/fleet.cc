@@ -44,15 +44,16 @@ Backend Queueing(absl::Duration work) {
 Fleet::Fleet(World& world, Balancer balancer, std::vector<Backend> backends)
     : world_(world), balancer_(balancer), backends_(std::move(backends)) {}
 
-Fleet::Sent Fleet::Send(internal::Path path) {
+Fleet::Sent Fleet::Send(internal::RouteId route, int key) {
   Sent sent;
-  if (path == internal::Path::kSpare) {
+  if (route == internal::RouteId::kSpare) {
     sent.backend = PickOnSpare();
     sent.spare = spares_made_;
   } else if (balancer_ == Balancer::kRoundRobin) {
     sent.backend = primary_turn_++ % backends_.size();
   }
-  sent.script = backends_[sent.backend](world_.now().since_origin());
+  sent.script =
+      backends_[sent.backend]({world_.now().since_origin(), key, route});
   return sent;
 }
 

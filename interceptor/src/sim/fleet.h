@@ -11,9 +11,16 @@
 
 namespace grpc_retry::sim {
 
-// What a backend does with an attempt that reaches it at some time from the
-// start of the run.
-using Backend = std::function<Script(absl::Duration time)>;
+// What a backend sees of an attempt. Most look only at the time, from the start
+// of the run, and so this converts to it.
+struct Arrival {
+  operator absl::Duration() const { return time; }  // NOLINT(*-explicit-*)
+
+  absl::Duration time;
+  int key = 0;  // What the request asks for. A test gives it its meaning.
+  internal::RouteId route = internal::RouteId::kOwn;
+};
+using Backend = std::function<Script(const Arrival& attempt)>;
 
 Script Answers(absl::Duration latency = absl::Milliseconds(5));
 Script Fails(grpc::StatusCode code = grpc::UNAVAILABLE);
@@ -40,7 +47,8 @@ class Fleet {
 
   Fleet(World& world, Balancer balancer, std::vector<Backend> backends);
 
-  Sent Send(internal::Path path);
+  Balancer balancer() const { return balancer_; }
+  Sent Send(internal::RouteId route, int key);
   void OnEnd(const Sent& attempt, grpc::StatusCode code);
   void DropSpare() { spare_.clear(); }
 

@@ -7,6 +7,7 @@
 #include "absl/time/time.h"
 #include "grpcpp/support/byte_buffer.h"
 #include "grpcpp/support/status.h"
+#include "interceptor/src/engine/admission.h"
 
 namespace grpc_retry::sim {
 
@@ -38,8 +39,13 @@ class Server {
   virtual Script ScriptFor(int attempt) = 0;
   virtual grpc::ByteBuffer MessageFor(int attempt, int index) = 0;
 
-  // These two are for a channel that steers.
-  virtual Script ScriptOnSpare(int attempt) { return ScriptFor(attempt); }
+  // These three are for a channel that steers.
+  virtual internal::Balancing balancing() const {
+    return internal::Balancing::kSticky;
+  }
+  virtual Script ScriptOn(internal::RouteId /*route*/, int attempt) {
+    return ScriptFor(attempt);
+  }
   virtual void OnSpareDropped() {}
 
  protected:

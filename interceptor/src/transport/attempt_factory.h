@@ -8,7 +8,7 @@
 #include "grpcpp/client_context.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "interceptor/src/transport/connection_watcher.h"
-#include "interceptor/src/transport/spare_channel.h"
+#include "interceptor/src/transport/route_pool.h"
 
 namespace grpc_retry::internal {
 
@@ -26,7 +26,7 @@ class AttemptFactory {
   // As gRPC reports it. Empty for a channel that never connects.
   virtual std::string target() = 0;
 
-  virtual SpareChannel& spare() = 0;
+  virtual RoutePool& routes() = 0;
   // The same calls on another channel. This must outlive the result.
   virtual std::shared_ptr<AttemptFactory> On(
       std::shared_ptr<grpc::Channel> channel) = 0;

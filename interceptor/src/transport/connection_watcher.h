@@ -14,9 +14,6 @@ namespace grpc_retry::internal {
 
 // Watches one channel's connection for all the calls that wait for it, and
 // makes the channel try again sooner than gRPC would. Thread-safe.
-//
-// It asks for the state on a timer, since a watch of gRPC's own cannot be
-// cancelled, and would keep gRPC from shutting down.
 class ConnectionWatcher
     : public std::enable_shared_from_this<ConnectionWatcher> {
  public:
@@ -29,20 +26,22 @@ class ConnectionWatcher
   // For a channel that has failed to connect: makes it try again if that is
   // due.
   void Hurry(grpc::Channel& channel);
-  // As Transport::WhenConnected. `channel` must outlive the result.
-  Watch WhenConnected(grpc::Channel& channel, CallScheduler& call, Task task);
+  // As Transport::WhenConnected. The tasks run in the order of their arrival.
+  Watch WhenConnected(std::shared_ptr<grpc::Channel> channel,
+                      CallScheduler& call, Task task);
 
  private:
   class Waiter;
+  class StateChange;
   struct Waiting {
     grpc::Channel* channel;
     Task trigger;
   };
 
   void Remove(uint64_t id);
-  void CheckAfter(absl::Duration interval) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
-  void Check(uint64_t round, absl::Duration interval);
-  bool ReconnectIfDue(grpc::Channel& channel)
+  void OnStateChange(uint64_t round);
+  void Check() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void ReconnectIfDue(grpc::Channel& channel)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   void Rest() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
 
@@ -54,8 +53,7 @@ class ConnectionWatcher
   // These are set while any call waits.
   EventLoop* loop_ ABSL_GUARDED_BY(mu_) = nullptr;  // Attached to.
   ChannelId channel_id_ ABSL_GUARDED_BY(mu_) = 0;
-  EventLoop::TimerId timer_ ABSL_GUARDED_BY(mu_);
-  // Tells a check from one that was too late to be cancelled.
+  // Tells gRPC's latest watch from one that nobody wants any more.
   uint64_t round_ ABSL_GUARDED_BY(mu_) = 0;
   Instant outage_start_ ABSL_GUARDED_BY(mu_);
   Instant next_reconnect_ ABSL_GUARDED_BY(mu_);

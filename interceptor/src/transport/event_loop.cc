@@ -79,11 +79,6 @@ grpc::CompletionQueue* EventLoop::queue() {
   return queue_.get();
 }
 
-void EventLoop::PollOnce() {
-  Lock lock(mu_);
-  poll_once_ = true;
-}
-
 void EventLoop::LookAtTheClock() {
   Lock lock(mu_);
   Wake();
@@ -167,8 +162,7 @@ bool EventLoop::AwaitWork(std::unique_ptr<grpc::CompletionQueue>& ended_queue) {
       ended_queue = std::move(queue_);
       return false;
     }
-    const bool poll_once = std::exchange(poll_once_, false);
-    if (tasks_.empty() && !poll_once) {
+    if (tasks_.empty()) {
       until = next_idle_check_;
       if (!timers_.empty())
         until = std::min(until, timers_.begin()->first.first);
@@ -183,7 +177,7 @@ bool EventLoop::AwaitWork(std::unique_ptr<grpc::CompletionQueue>& ended_queue) {
       activity_ = Activity::kRunning;
       return true;
     }
-    if (leases_ == 0 && !poll_once) return true;
+    if (leases_ == 0) return true;
     queue = queue_.get();
   }
   Poll(*queue, until);

@@ -65,9 +65,6 @@ class EventLoop {
   // Does nothing if the timer's task has been posted already.
   void Cancel(const TimerId& timer);
   grpc::CompletionQueue* queue();
-  // For a task: polls once after it, without waiting, even if there is no
-  // lease.
-  void PollOnce();
 
   int depth() const { return depth_; }
   // Attempts in flight.
@@ -116,7 +113,6 @@ class EventLoop {
 
   int attachments_ ABSL_GUARDED_BY(mu_) = 0;
   int leases_ ABSL_GUARDED_BY(mu_) = 0;
-  bool poll_once_ ABSL_GUARDED_BY(mu_) = false;
   bool attached_lately_ ABSL_GUARDED_BY(mu_) = false;
   bool ending_soon_ ABSL_GUARDED_BY(mu_) = false;
   Instant next_idle_check_ ABSL_GUARDED_BY(mu_);

@@ -4,21 +4,6 @@
 #include "interceptor/src/transport/parent_watch.h"
 
 namespace grpc_retry::internal {
-namespace {
-
-Connectivity ConnectAndLook(ConnectionState& state, grpc::Channel& channel) {
-  switch (state.Read(channel)) {
-    case GRPC_CHANNEL_IDLE:
-    case GRPC_CHANNEL_CONNECTING:
-      return Connectivity::kConnecting;
-    case GRPC_CHANNEL_TRANSIENT_FAILURE:
-      return Connectivity::kFailed;
-    default:
-      return Connectivity::kConnected;
-  }
-}
-
-}  // namespace
 
 void GrpcTransport::Open() {
   if (factory_ == nullptr) factory_ = NewAttemptFactory();
@@ -30,15 +15,15 @@ void GrpcTransport::Close() {
 }
 
 std::unique_ptr<Attempt> GrpcTransport::Start(const Request& request,
-                                              int number, Path path,
+                                              int number, RouteId route,
                                               Instant deadline,
                                               Attempt::Listener& listener) {
   reconnecting_.reset();
   GrpcAttempt::Setup setup{factory_, scheduler_, listener,
                            request,  number,     deadline};
-  if (path == Path::kSpare) {
-    if (auto spare = factory_->spare().GetOrMake(factory_->channel())) {
-      setup.factory = factory_->On(std::move(spare));
+  if (route != RouteId::kOwn) {
+    if (auto channel = OpenRoute(route).channel) {
+      setup.factory = factory_->On(std::move(channel));
     }
   }
   return kind_ == CallKind::kUnary && !request.writes_after_start
@@ -56,26 +41,44 @@ void GrpcTransport::ExpectAttempt() {
   }
 }
 
-Connectivity GrpcTransport::Connect() {
-  ConnectionWatcher* const watcher = factory_->connection();
-  if (watcher == nullptr) return Connectivity::kConnected;
-  const Connectivity state =
-      ConnectAndLook(watcher->state(), factory_->channel());
-  if (state == Connectivity::kFailed) watcher->Hurry(factory_->channel());
-  return state;
+Balancing GrpcTransport::HowItBalances() {
+  if (!factory_->routes().can_open()) return Balancing::kNoSpare;
+  return BalancingOf(factory_->channel().GetLoadBalancingPolicyName());
 }
 
-std::optional<Connectivity> GrpcTransport::ConnectSpare() {
-  const auto spare = factory_->spare().GetOrMake(factory_->channel());
-  if (spare == nullptr) return std::nullopt;
-  return ConnectAndLook(factory_->spare().state(), *spare);
+Connectivity GrpcTransport::Connect(RouteId id) {
+  const Route route = OpenRoute(id);
+  if (route.channel == nullptr) return Connectivity::kFailed;
+  if (route.connection == nullptr) return Connectivity::kConnected;
+  switch (route.connection->state().Read(*route.channel)) {
+    case GRPC_CHANNEL_IDLE:
+    case GRPC_CHANNEL_CONNECTING:
+      return Connectivity::kConnecting;
+    case GRPC_CHANNEL_TRANSIENT_FAILURE:
+      return Connectivity::kFailed;
+    default:
+      return Connectivity::kConnected;
+  }
 }
 
-Watch GrpcTransport::WhenConnected(Task task) {
+void GrpcTransport::HurryToConnect(RouteId id) {
+  const Route route = OpenRoute(id);
+  if (route.connection != nullptr) route.connection->Hurry(*route.channel);
+}
+
+Watch GrpcTransport::WhenConnected(RouteId id, Task task) {
+  Route route = OpenRoute(id);
+  if (route.connection == nullptr) return nullptr;
+  return route.connection->WhenConnected(std::move(route.channel), scheduler_,
+                                         std::move(task));
+}
+
+Route GrpcTransport::OpenRoute(RouteId route) {
+  grpc::Channel& own = factory_->channel();
+  if (route != RouteId::kOwn) return factory_->routes().Open(route, own);
   ConnectionWatcher* const watcher = factory_->connection();
-  if (watcher == nullptr) return nullptr;
-  return watcher->WhenConnected(factory_->channel(), scheduler_,
-                                std::move(task));
+  return {own.shared_from_this(),
+          watcher != nullptr ? watcher->shared_from_this() : nullptr};
 }
 
 Watch GrpcTransport::WhenParentEnds(

@@ -20,15 +20,15 @@ class GrpcTransport : public Transport {
 
   void Open() final;
   void Close() final;
-  std::unique_ptr<Attempt> Start(const Request& request, int number, Path path,
-                                 Instant deadline,
+  std::unique_ptr<Attempt> Start(const Request& request, int number,
+                                 RouteId route, Instant deadline,
                                  Attempt::Listener& listener) final;
   void ExpectAttempt() final;
-  Connectivity Connect() final;
-  std::optional<Connectivity> ConnectSpare() final;
-  bool HasSpare() final { return factory_->spare().Get() != nullptr; }
-  void DropSpare() final { factory_->spare().Drop(); }
-  Watch WhenConnected(Task task) final;
+  Balancing HowItBalances() final;
+  Connectivity Connect(RouteId route) final;
+  void HurryToConnect(RouteId route) final;
+  void Replace(RouteId route) final { factory_->routes().Close(route); }
+  Watch WhenConnected(RouteId route, Task task) final;
   Watch WhenParentEnds(std::function<void(grpc::StatusCode)> task) final;
 
  protected:
@@ -36,6 +36,7 @@ class GrpcTransport : public Transport {
 
  private:
   virtual std::shared_ptr<AttemptFactory> NewAttemptFactory() = 0;
+  Route OpenRoute(RouteId route);
 
   CallScheduler& scheduler_;
   const CallKind kind_;

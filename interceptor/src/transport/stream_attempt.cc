@@ -24,6 +24,7 @@ class StreamAttempt final : public GrpcAttempt {
 
   void Cancel() override {
     GrpcAttempt::Cancel();
+    cancelled_ = true;
     demand_ = Demand::kAll;
     PassOnSoon();
   }
@@ -48,9 +49,14 @@ class StreamAttempt final : public GrpcAttempt {
   enum class Reading { kWaiting, kHolding, kPassingOn, kOver };
   enum class Finishing { kNotAsked, kAsked, kArrived };
 
+  // A server waits for the one message of a unary call or a server stream. So
+  // until we write it, a cancelled attempt has sent nothing that can run.
   void OnStart(bool ok) {
-    start_failed_ = !ok;
-    ok && !streams_requests_ ? SendSoleMessage() : OnSent(ok);
+    start_failed_ = !ok || (cancelled_ && !streams_requests_);
+    if (start_failed_) return OnSent(false);
+    if (!streams_requests_) SendSoleMessage();
+    listener_.OnStarted(*this);
+    if (streams_requests_) OnSent(true);
   }
 
   void SendSoleMessage() {
@@ -122,6 +128,7 @@ class StreamAttempt final : public GrpcAttempt {
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
   Message sole_message_;
   grpc::ByteBuffer message_;
+  bool cancelled_ = false;
   bool sending_ = true;  // The start counts as a send.
   Demand demand_ = Demand::kNone;
   Reading reading_ = Reading::kWaiting;
