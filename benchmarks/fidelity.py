@@ -13,7 +13,7 @@ from runs import Run, percent_ok
 from stage import Config, Stage, crash, set_mood, target_of
 
 PROGRAMS = pathlib.Path(sys.argv[1])
-PRESET: Config = {"preset": "recommended"}
+PRESET: Config = {"preset": "recommended", "methodConfig": [{"name": [{}], "idempotent": True}]}
 HEDGED: Config = {
     "methodConfig": [{"name": [{}], "hedgingPolicy": {"maxAttempts": 2, "hedgingDelay": "20ms"}}]
 }

@@ -1,4 +1,4 @@
-"""Puts the preset and built-in retry through a fleet's troubles."""
+"""Puts the preset, built-in retry and a bare channel through a fleet's troubles."""
 
 import itertools
 import json
@@ -15,7 +15,10 @@ from runs import Call, Run, draw_over_time, milliseconds, percent_ok
 from stage import Config, Stage, crash, drain, freeze, set_mood, target_of
 
 PROGRAMS, PLOTS = (pathlib.Path(word) for word in sys.argv[1:3])
-CONTENDERS = ("built-in", "ours")
+# "ours" is the preset on a method that is declared safe to repeat, and
+# "undeclared" the preset on one that is not.
+CONTENDERS = ("built-in", "ours", "bare", "undeclared")
+RETRYING = CONTENDERS[:2]
 BALANCERS = ("pick_first", "round_robin")
 Case = tuple[object, ...]
 Results = dict[Case, dict[str, Run]]
@@ -31,25 +34,33 @@ def config_for(contender: str, balancer: str = "pick_first", stalls: bool = Fals
         "retryableStatusCodes": ["UNAVAILABLE"],
     }
     config: Config = {"loadBalancingConfig": [{balancer: {}}]}
-    if contender == "ours":
-        config["preset"] = "recommended"
-        policy.update(jitter={"reduce": 1}, perAttemptRecvTimeout="0.25s")
-    if contender != "ours" or stalls:
+    if contender == "built-in":
         config["methodConfig"] = [{"name": [{}], "retryPolicy": policy}]
+    elif contender != "bare":
+        config["preset"] = "recommended"
+    if contender == "ours":
+        policy.update(jitter={"reduce": 1}, perAttemptRecvTimeout="0.25s")
+        entry: Config = {"retryPolicy": policy} if stalls else {"idempotent": True}
+        config["methodConfig"] = [{"name": [{}], **entry}]
     return config
 
 
-def measure(play: Callable[..., Run], cases: Sequence[Case], at_once: int) -> Results:
+def measure(
+    play: Callable[..., Run],
+    cases: Sequence[Case],
+    at_once: int,
+    contenders: Sequence[str] = RETRYING,
+) -> Results:
     """Calls `play(stage, contender, *case)` for each contender and case."""
 
     def one(job: tuple[Case, str]) -> Run:
         with Stage(PROGRAMS) as stage:
             return play(stage, job[1], *job[0])
 
-    jobs = list(itertools.product(cases, CONTENDERS))
+    jobs = list(itertools.product(cases, contenders))
     with ThreadPoolExecutor(at_once) as pool:
         runs = dict(zip(jobs, pool.map(one, jobs)))
-    return {case: {name: runs[case, name] for name in CONTENDERS} for case in cases}
+    return {case: {name: runs[case, name] for name in contenders} for case in cases}
 
 
 def report(results: Results, columns: dict[str, Callable[[Run], object]]) -> None:
@@ -109,9 +120,11 @@ def sick() -> None:
         freeze(first) if mood == "frozen" else set_mood(first, mood.split()[0])
         return stage.finish(client)
 
-    moods = ("fails", "stalls", "frozen", "stalls past the deadline")
-    report(measure(play, list(itertools.product(moods, BALANCERS, [5])), 16), SICK_COLUMNS)
-    results = measure(play, list(itertools.product(moods, BALANCERS, [300])), 4)
+    moods = ("stalls", "frozen", "stalls past the deadline")
+    quiet = list(itertools.product(("fails", *moods), BALANCERS, [5]))
+    report(measure(play, quiet, 16), SICK_COLUMNS)
+    results = measure(play, list(itertools.product(["fails"], BALANCERS, [300])), 4, CONTENDERS)
+    results |= measure(play, list(itertools.product(moods, BALANCERS, [300])), 6)
     report(results, SICK_COLUMNS)
     plot("sick", results, ("fails", "pick_first", 300), ("frozen", "round_robin", 300))
 
@@ -143,7 +156,7 @@ def stop_for(stage: Stage, contender: str, route: str, rate: int, down: int) -> 
     """Kills the server at second 2, and starts it again `down` seconds later."""
     address = stage.reserve()
     backend = stage.backend(address)
-    target = stage.nginx(address) if route == "nginx" else address
+    target = stage.reach(address, route)
     client = stage.client(
         contender, config_for(contender), target=target, rate=rate, seconds=down + 8
     )
@@ -161,7 +174,7 @@ def restarts() -> None:
     def gracefully(stage: Stage, contender: str, route: str) -> Run:
         address = stage.reserve()
         backend = stage.backend(address)
-        target = stage.nginx(address) if route == "nginx" else address
+        target = stage.reach(address, route)
         client = stage.client(contender, config_for(contender), target=target, rate=300, seconds=22)
         for restart in range(10):
             stage.wait_until(2 + 2 * restart)
@@ -174,7 +187,8 @@ def restarts() -> None:
         "calls": lambda run: len(run.calls),
         "failed": lambda run: sum(not call.ok for call in run.calls),
     }
-    results = measure(stop_for, list(itertools.product(("direct", "nginx"), (2, 50), [4])), 8)
+    routes = ("direct", "nginx", "HAProxy")
+    results = measure(stop_for, list(itertools.product(routes, (2, 50), [4])), 12, CONTENDERS)
     report(results, {**losses, "first success after ready, s": first_success})
     plot("proxy", results, ("direct", 50, 4), ("nginx", 50, 4))
     report(measure(gracefully, [("direct",), ("nginx",)], 2), losses)
@@ -184,12 +198,12 @@ def outage() -> None:
     def late(run: Run, percentile: float) -> str:
         return f"{milliseconds(between(run, 13, 60), percentile):.1f}"
 
-    results = measure(stop_for, [("direct", 1000, 60), ("nginx", 1000, 60)], 1)
+    results = measure(stop_for, [("direct", 250, 60), ("nginx", 250, 60)], 4, CONTENDERS)
     report(
         results,
         {
-            "failed attempts for each call in it": lambda run: attempts_a_call(run)
-            and f"{(run.facts['attempts'] - sum(c.ok for c in run.calls)) / 60000:.4f}",
+            "attempts for each call in it": lambda run: attempts_a_call(run)
+            and f"{1 + (run.facts['attempts'] - len(run.calls)) / len(between(run, 2, 62)):.4f}",
             "p50 after the hold, ms": lambda run: late(run, 50),
             "p99.9, ms": lambda run: late(run, 99.9),
             "first success after ready, s": first_success,
@@ -199,6 +213,43 @@ def outage() -> None:
         },
     )
     plot("outage", results, *results)
+
+
+def spike() -> None:
+    def play(stage: Stage, contender: str) -> Run:
+        address = stage.reserve()
+        backend = stage.backend(address)
+        set_mood(backend, "queues")
+        config = config_for("ours" if contender == "holding breaker" else contender)
+        if contender == "holding breaker":
+            config["circuitBreaker"] = {"failureRatio": 0.95}
+        load = {"rate": 350, "seconds": 15, "spike_rate": 1000, "timeout": "10s"}
+        run = stage.finish(stage.client(contender, config, target=address, **load))
+        run.facts["attempts"] = set_mood(backend, "queues")[0]
+        return run
+
+    results = measure(play, [()], 1, (*CONTENDERS, "holding breaker"))
+    report(
+        results,
+        {
+            "successes, %": lambda run: f"{percent_ok(run.calls):.1f}",
+            "attempts a call": attempts_a_call,
+        },
+    )
+    plot("spike", results, ())
+
+
+def first_call() -> None:
+    def play(stage: Stage, contender: str) -> Run:
+        address = stage.reserve()
+        stage.backend(address)
+        config = config_for(contender)
+        return stage.finish(stage.client(contender, config, target=address, new_channels=300))
+
+    report(
+        measure(play, [()], 1, ("bare", "ours", "undeclared")),
+        {f"p{p}, ms": lambda run, p=p: f"{milliseconds(run.calls, p):.2f}" for p in (50, 90)},
+    )
 
 
 def shedding() -> None:
@@ -269,7 +320,7 @@ def flaky() -> None:
 
 
 if __name__ == "__main__":
-    for part in (sick, cluster, restarts, outage, shedding, chain, flaky):
+    for part in (sick, cluster, restarts, outage, spike, first_call, shedding, chain, flaky):
         if part.__name__ in sys.argv[3:] or not sys.argv[3:]:
             print(f"\n## {part.__name__}")
             part()

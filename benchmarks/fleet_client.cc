@@ -6,17 +6,20 @@
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
+#include "absl/time/clock.h"
 #include "benchmarks/contenders.h"
 #include "benchmarks/load.h"
 #include "grpc_retry/grpc_retry.h"
 
 ABSL_FLAG(std::string, target, "", "What to call");
-ABSL_FLAG(std::string, contender, "ours", "ours or built-in");
+ABSL_FLAG(std::string, contender, "ours",
+          "bare, built-in, or else a name for ours");
 ABSL_FLAG(std::string, config, "{}", "The service config");
 ABSL_FLAG(std::string, method, "/echo.Echo/Unary", "It gets a field 1 of text");
 ABSL_FLAG(int, rate, 1, "Calls a second");
 ABSL_FLAG(int, seconds, 1, "How long calls go on starting");
 ABSL_FLAG(int, spike_rate, 0, "If set, the rate from second 3 to second 5");
+ABSL_FLAG(int, new_channels, 0, "If set, it makes one call on each of so many");
 ABSL_FLAG(absl::Duration, timeout, absl::Seconds(20), "Of each call");
 
 namespace grpc_retry::bench {
@@ -34,14 +37,45 @@ struct Tally final : Observer {
   std::atomic<int64_t> holds{0};
 };
 
-void Run() {
+bool IsOurs() {
+  const std::string contender = absl::GetFlag(FLAGS_contender);
+  return contender != "bare" && contender != "built-in";
+}
+
+std::shared_ptr<grpc::Channel> NewChannel(const Options& options) {
   const std::string target = absl::GetFlag(FLAGS_target);
-  const std::string config = absl::GetFlag(FLAGS_config);
-  const bool ours = absl::GetFlag(FLAGS_contender) == "ours";
+  if (IsOurs()) {
+    return CreateChannel(target, grpc::InsecureChannelCredentials(), options);
+  }
+  grpc::ChannelArguments arguments;
+  arguments.SetServiceConfigJSON(absl::GetFlag(FLAGS_config));
+  return grpc::CreateCustomChannel(target, grpc::InsecureChannelCredentials(),
+                                   arguments);
+}
+
+// Each channel has a connection of its own, as the one before it is gone.
+void TimeFirstCalls(const Options& options, int channels) {
+  const grpc::CompletionQueue keeps_grpc_running;
+  std::cout << "started" << std::endl;
+  for (int i = 0; i < channels; ++i) {
+    echo::Echo::Stub stub(NewChannel(options));
+    grpc::ClientContext context;
+    echo::Note reply;
+    const absl::Time start = absl::Now();
+    const bool ok = stub.Unary(&context, echo::Note(), &reply).ok();
+    std::cout << "call," << i << ","
+              << absl::ToDoubleSeconds(absl::Now() - start) << "," << ok
+              << "\n";
+  }
+}
+
+void Run() {
+  Options options = ParseConfig(absl::GetFlag(FLAGS_config)).value();
+  if (const int channels = absl::GetFlag(FLAGS_new_channels); channels > 0) {
+    return TimeFirstCalls(options, channels);
+  }
   const auto tally = std::make_shared<Tally>();
-  Load load(ours ? CreateChannel(target, grpc::InsecureChannelCredentials(),
-                                 ParseConfig(config).value().AddObserver(tally))
-                 : Connect(absl::GetFlag(FLAGS_contender), target, config),
+  Load load(NewChannel(options.AddObserver(tally)),
             absl::GetFlag(FLAGS_method));
   std::cout << "started" << std::endl;
   const Phase whole = {absl::Seconds(absl::GetFlag(FLAGS_seconds)),
@@ -56,7 +90,7 @@ void Run() {
     phases[2].time -= absl::Seconds(5);
   }
   load.Run(phases);
-  if (ours) {
+  if (IsOurs()) {
     std::cout << "attempts," << tally->attempts << "\nholds," << tally->holds
               << "\n";
   }

@@ -65,17 +65,10 @@ def restart() -> None:
     plot_over_time("restart", runs, "Reads that succeed, %", percent_ok)
 
 
-def overload() -> None:
-    harness.print_header("scenario", "contender", "successes, %", "attempts a call")
-    for scenario in ("flaky", "spike"):
-        runs = run(scenario, "built-in", "preset")
-        for name, result in runs.items():
-            share = f"{percent_ok(result.calls):.2f}"
-            harness.print_row([scenario, name, share, result.load()])
-    for name, (calls, _) in runs.items():
-        last = max(call.start for call in calls if not call.ok or call.latency > 0.2)
-        print(f"{name}: the last call to fail or take 200 ms starts at {last:.2f} s")
-    plot_over_time("spike", runs, "Calls that succeed, %", percent_ok)
+def flaky() -> None:
+    harness.print_header("flaky", "successes, %", "attempts a call")
+    for name, result in run("flaky", "built-in", "preset").items():
+        harness.print_row([name, f"{percent_ok(result.calls):.2f}", result.load()])
 
 
 def memory() -> None:
@@ -96,6 +89,6 @@ def waiting() -> None:
 
 
 if __name__ == "__main__":
-    for part in (hedging, restart, overload, memory, waiting):
+    for part in (hedging, restart, flaky, memory, waiting):
         if part.__name__ in sys.argv[3:] or not sys.argv[3:]:
             part()

@@ -55,6 +55,31 @@ class Stage(contextlib.ExitStack):
         set_mood(process, "healthy")
         return process
 
+    def reach(self, server: str, route: str) -> str:
+        """The address at which a client reaches `server` by that route."""
+        if route == "direct":
+            return server
+        return self.nginx(server) if route == "nginx" else self.haproxy(server)
+
+    def haproxy(self, upstream: str) -> str:
+        address = self.reserve()
+        config = pathlib.Path(self.folder, "haproxy.conf")
+        config.write_text(
+            f"""global
+              maxconn 400
+              nbthread 1
+            listen grpc
+              mode http
+              retries 0
+              timeout connect 5s
+              timeout client 5m
+              timeout server 5m
+              bind {address} proto h2
+              server only {upstream} proto h2\n"""
+        )
+        self.spawn(os.environ["GRPC_RETRY_HAPROXY"], "-db", "-q", "-f", config)
+        return once_listening(address)
+
     def nginx(self, upstream: str) -> str:
         address = self.reserve()
         paths = "client_body proxy fastcgi uwsgi scgi".split()
@@ -72,12 +97,7 @@ class Stage(contextlib.ExitStack):
         )
         nginx = os.environ["GRPC_RETRY_NGINX"]
         self.spawn(nginx, "-p", self.folder, "-c", "nginx.conf", "-e", "log")
-        host, port = address.split(":")
-        for _ in range(500):
-            with contextlib.suppress(OSError), socket.create_connection((host, int(port))):
-                return address
-            time.sleep(0.01)
-        raise SystemExit("nginx did not start")
+        return once_listening(address)
 
     def etcd_cluster(self) -> list[tuple[str, Process]]:
         """Three members and their addresses, with the leader first."""
@@ -126,6 +146,15 @@ class Stage(contextlib.ExitStack):
 
     def wait_until(self, seconds: float) -> None:
         time.sleep(max(0, seconds - self.now()))
+
+
+def once_listening(address: str) -> str:
+    host, port = address.split(":")
+    for _ in range(500):
+        with contextlib.suppress(OSError), socket.create_connection((host, int(port))):
+            return address
+        time.sleep(0.01)
+    raise SystemExit("the proxy did not start")
 
 
 def is_leader(address: str) -> bool:
