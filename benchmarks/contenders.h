@@ -19,7 +19,6 @@ enum Behaviour : int64_t {
   kFailTwoPercent,
   kTake1MsOrStall,   // 2% of attempts take 200 ms.
   kTake10MsOrStall,  // Likewise.
-  kFixedCapacity,    // See server.cc.
   kCountAttempts,    // Replies with the number since it was last asked.
 };
 

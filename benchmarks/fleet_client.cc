@@ -10,6 +10,7 @@
 #include "benchmarks/contenders.h"
 #include "benchmarks/load.h"
 #include "grpc_retry/grpc_retry.h"
+#include "tests/support/echo.grpc.pb.h"
 
 ABSL_FLAG(std::string, target, "", "What to call");
 ABSL_FLAG(std::string, contender, "ours",

@@ -206,18 +206,13 @@ void Run(const std::string& name, const std::string& contender,
     return WatchStreamMemory(Kind::kDownload, channel);
   if (name == "upload-memory") return WatchStreamMemory(Kind::kUpload, channel);
 
-  const std::string queued = Request(kFixedCapacity);
   const std::map<std::string, std::vector<Phase>> loads = {
       {"stalls", {{Seconds(10), 1000, Request(kTake1MsOrStall)}}},
       {"shift",
        {{Seconds(4), 1000, Request(kTake1MsOrStall)},
         {Seconds(4), 1000, Request(kTake10MsOrStall)},
         {Seconds(4), 1000, Request(kTake1MsOrStall)}}},
-      {"flaky", {{Seconds(10), 1000, Request(kFailTwoPercent)}}},
-      {"spike",
-       {{Seconds(3), 350, queued},
-        {Seconds(2), 1000, queued},
-        {Seconds(10), 350, queued}}}};
+      {"flaky", {{Seconds(10), 1000, Request(kFailTwoPercent)}}}};
   test::Require(loads.count(name) > 0, "knowing the scenario " + name);
   Load(channel).Run(loads.at(name));
   std::cout << "attempts," << TakeAttempts(address) << "\n";

@@ -37,8 +37,6 @@ class Service final : public echo::Echo::Service {
         absl::SleepFor(Milliseconds(TwoInAHundred() ? 200 : usual));
         return grpc::Status::OK;
       }
-      case kFixedCapacity:
-        return QueueForTheWorker();
       case kCountAttempts:
         reply->set_number(attempts_.exchange(0) - 1);
         return grpc::Status::OK;
@@ -73,23 +71,9 @@ class Service final : public echo::Echo::Service {
     return random_() % 50 == 0;
   }
 
-  // One worker does 500 attempts a second, in order. One that has waited over
-  // 100 ms fails, though its work was done. Past 300 ms the queue is full.
-  grpc::Status QueueForTheWorker() {
-    std::unique_lock lock(mu_);
-    const absl::Time now = absl::Now();
-    const absl::Duration wait = std::max(free_at_, now) - now;
-    if (wait > Milliseconds(300)) return FailIf(true);
-    free_at_ = now + wait + Milliseconds(2);
-    lock.unlock();
-    absl::SleepFor(wait + Milliseconds(2));
-    return FailIf(wait > Milliseconds(100));
-  }
-
   std::atomic<int64_t> attempts_{0};
   std::mutex mu_;  // Guards the rest.
   std::mt19937 random_{1};
-  absl::Time free_at_;
 };
 
 }  // namespace
