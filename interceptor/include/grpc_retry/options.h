@@ -96,7 +96,7 @@ class Options {
   Options& SetCircuitBreaker(std::optional<CircuitBreaker> breaker);
   Options& SetAdaptiveThrottling(std::optional<AdaptiveThrottling> throttling);
   // Whether attempts leave a backend or a connection that keeps failing or
-  // stalling. They go to a second channel to the same target, which is opened
+  // timing out. They go to a second channel to the same target, which is opened
   // only then. It needs CreateChannel, and does nothing under xDS.
   Options& SetSteering(bool steer);
 

@@ -111,9 +111,9 @@ struct Rule {
   absl::Duration attempt_timeout = absl::InfiniteDuration();
 
   // For up to this long in a call, attempts wait for the channel to connect
-  // instead of failing at once. It tries to about four times a second at first,
-  // and then less often. A caller that sets wait-for-ready to false does not
-  // wait.
+  // instead of failing at once. A channel from CreateChannel tries to about
+  // four times a second at first, and then less often. A caller that sets
+  // wait-for-ready to false does not wait.
   absl::Duration wait_for_connection = absl::ZeroDuration();
 
   // For unary and server-streaming calls. Others get one warning on standard
