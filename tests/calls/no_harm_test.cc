@@ -107,6 +107,39 @@ TEST(SlowHandshake, IsNoOutageAndTheCallEndsAsOnABareChannel) {
   EXPECT_THAT(watcher->changes(), IsEmpty());
 }
 
+TEST(AttemptTimeout, RunsOnANewChannelWhileItsCredentialsStall) {
+  class Stalled final : public grpc::MetadataCredentialsPlugin {
+   public:
+    explicit Stalled(std::shared_future<void> until)
+        : until_(std::move(until)) {}
+
+   private:
+    grpc::Status GetMetadata(
+        grpc::string_ref /*url*/, grpc::string_ref /*method*/,
+        const grpc::AuthContext& /*peer*/,
+        std::multimap<std::string, std::string>* /*metadata*/) override {
+      until_.wait();
+      return grpc::Status::OK;
+    }
+    const std::shared_future<void> until_;
+  };
+  Server server({Answer()}, ServerTls());
+  grpc::ChannelArguments arguments;
+  arguments.SetSslTargetNameOverride("echo.test");
+  Rule rule(Never());
+  rule.attempt_timeout = Milliseconds(20);
+  std::promise<void> token;
+  grpc::ClientContext context;
+  context.set_credentials(grpc::MetadataCredentialsFromPlugin(
+      std::make_unique<Stalled>(token.get_future())));
+  EXPECT_EQ(CallUnary(CreateChannel(server.address(), ClientTls(),
+                                    Preset().SetChannelRule(rule), arguments),
+                      context)
+                .code(),
+            grpc::DEADLINE_EXCEEDED);
+  token.set_value();
+}
+
 TEST(WrongCredentials, FailWithTheRealErrorWhichTheLogHasToo) {
   Server plaintext({Answer()});
   const auto watcher = std::make_shared<Watcher>();

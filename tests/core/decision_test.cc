@@ -80,6 +80,19 @@ std::vector<std::pair<StopReason, Change>> ReasonsToStop() {
   };
 }
 
+TEST(Decide, TakesBackOnlyAnAttemptThatWasNeverSent) {
+  for (const Delivery delivery :
+       {Delivery::kNeverSent, Delivery::kMayHaveRun}) {
+    Situation s;
+    s.outcome = {Cause::kNoConnection, delivery, /*retryable=*/true};
+    s.call.gate = RetryGate::kReconnecting;
+    s.call.repeatability = Repeatability::kUndeclared;
+    const bool unsent = delivery == Delivery::kNeverSent;
+    EXPECT_EQ(s.Decided().stop.has_value(), !unsent);
+    EXPECT_EQ(s.counters.tries, unsent ? 0 : 1);
+  }
+}
+
 TEST(Decide, EachReasonHoldsAloneAndBeatsAllThatFollowIt) {
   Situation all_that_follow;
   const auto rows = ReasonsToStop();

@@ -58,6 +58,21 @@ TEST(SlowConnection, IsNoOutageAndSpendsNoTimeoutOrHedge) {
   EXPECT_THAT(run.diary->channel, IsEmpty());
 }
 
+TEST(SlowConnection, PacesNoCallThatWaitsForIt) {
+  Rule patient(DefaultPolicy());
+  patient.wait_for_connection = Seconds(30);
+  for (const Options& options :
+       {Options(patient), RecommendedOptions().SetChannelRule(patient)}) {
+    FleetRun run(options,
+                 {[](absl::Duration) { return Answers(Seconds(2.5)); }});
+    run.client.ConnectSlowly({}, Seconds(1.2), Seconds(3));
+    run.client.CallAtRate({}, Seconds(1), 200,
+                          {"/s/m", Seconds(5), kForever, true});
+    run.Finish();
+    EXPECT_EQ(run.AttemptsBetween(Seconds(1.2), Seconds(1.201)), 200);
+  }
+}
+
 TEST(SlowConnection, ToADeadHostIsPassedAfterASecond) {
   FleetRun run(RecommendedOptions(), {Healthy(), Healthy()});
   run.client.ConnectSlowly({}, Seconds(20), Seconds(1.1));

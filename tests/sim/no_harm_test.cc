@@ -55,6 +55,7 @@ class Day {
         busy_from_(Milliseconds(random_.Below(20'000))),
         busy_for_(Milliseconds(random_.Pick({0, 300, 300, 3000}))),
         run_(options, {Primary(), Other(), Other()}, balancer_, seed) {
+    // The spare never connects first here. SlowConnection.* has that exception.
     // No call starts at the very instant of a change.
     const absl::Duration off = absl::Microseconds(1);
     const absl::Duration connect =
@@ -144,7 +145,7 @@ TEST(Preset, ServesEveryCallThatABareChannelServesAndNoLater) {
         continue;
       }
       ++served;
-      // The one exception: a backend that has failed everything for a second is
+      // An exception: a backend that has failed everything for a second is
       // left until it answers again, and it may have healed meanwhile.
       if (ours.has_standbys() && call.route != RouteId::kOwn) {
         ASSERT_FALSE(ours.PrimaryAnsweredInSecondBefore(call.start))
@@ -184,6 +185,32 @@ TEST(Preset, SendsNoWriteToAStandbyBecauseReadsWentThere) {
   EXPECT_GT(run.Measure(Seconds(3)).success_rate, 0.99);
   EXPECT_EQ(write.route, RouteId::kOwn);
   EXPECT_EQ(write.stop_reason, StopReason::kNotIdempotent);
+}
+
+TEST(Preset, SendsNoWriteToAStandbyBecauseThePrimaryPushedBack) {
+  Script busy = Fails();
+  busy.pushback_ms = 2000;
+  FleetRun run(RecommendedOptions(),
+               {Between({}, Seconds(1), busy), Healthy()});
+  const Client::Result& write = run.client.CallAt({}, {});
+  run.Finish();
+  EXPECT_TRUE(write.status.ok());
+  EXPECT_EQ(write.route, RouteId::kOwn);
+}
+
+TEST(Preset, DivertsNoCallForASicknessOfLongAgo) {
+  FleetRun run(RecommendedOptions().SetIdempotent(),
+               {[](absl::Duration time) {
+                  return time < Seconds(20) ? Fails() : Answers(Seconds(2));
+                },
+                Healthy(), Healthy()});
+  run.client.CallAtRate({}, Seconds(10), 100, {});
+  run.client.CallAtRate(Seconds(100), Seconds(101), 100, {});
+  run.Finish();
+  for (const Client::Result& call : run.client.results()) {
+    if (call.start < Seconds(100)) continue;
+    ASSERT_EQ(call.route, RouteId::kOwn) << call.start;
+  }
 }
 
 TEST(Preset, TakesNoNoticeOfAStatusThatTheRuleCallsPermanent) {

@@ -25,7 +25,7 @@ Script DrawScript(Random& random) {
 }
 
 // For two seconds it is a proxy whose server is down.
-Backend DrawBackend(Random& random) {
+Backend DrawRiskyBackend(Random& random) {
   return [&random,
           outage = PickMs(random, {0, 1000, 9000})](absl::Duration time) {
     return time >= outage && time < outage + Seconds(2) ? BadGateway()
@@ -49,7 +49,7 @@ TEST(RunningTwice, OnlyADeclaredMethodDoesAndItsPolicyBoundsThat) {
                               rule.attempt_timeout = timeout;
                               if (seed % 3 == 0) rule.hedging = Hedging();
                             }),
-                 {DrawBackend(random), DrawBackend(random)},
+                 {DrawRiskyBackend(random), DrawRiskyBackend(random)},
                  random.Pick({Balancer::kPickFirst, Balancer::kRoundRobin}),
                  seed);
     const absl::Duration cut = PickMs(random, {0, 500, 2500});

@@ -78,14 +78,6 @@ void AddIdempotencyKey(Metadata& metadata) {
          absl::Nanoseconds(left.tv_nsec);
 }
 
-[[gnu::hot]] bool IsTimed(const RetryState& retry) {
-  const Rule& rule = retry.rule();
-  return rule.attempt_timeout != absl::InfiniteDuration() ||
-         (StreamsReplies(retry.kind()) &&
-          rule.idle_timeout != absl::InfiniteDuration()) ||
-         retry.hedges();
-}
-
 [[gnu::hot]] bool MayTap(Ops& ops) {
   return PlaceOf(ops) == 0 && GrpcReach() == Reach::kTap;
 }
@@ -98,7 +90,7 @@ void AddIdempotencyKey(Metadata& metadata) {
   // A stream, or a queue's call, is seen to answer only when its caller asks.
   // A timer could then fire after the server had answered.
   const bool timer_is_unsafe =
-      IsTimed(retry) &&
+      retry.is_timed() &&
       !(MayTap(ops) && kind == CallKind::kUnary && ApiOf(ops) != Api::kQueue);
   // Only an attempt of ours can wait for the connection, or tell that it was
   // never sent.

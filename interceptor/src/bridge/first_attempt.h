@@ -11,8 +11,6 @@ CallKind KindOf(const RpcInfo& info);
 // The caller's own deadline.
 Instant DeadlineOf(const grpc::ClientContext& context);
 
-// Whether a hedge or a timeout of the attempt may overtake an attempt.
-bool IsTimed(const RetryState& retry);
 // Whether ours may tap the call that `ops` belongs to.
 bool MayTap(Ops& ops);
 

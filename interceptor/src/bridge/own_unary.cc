@@ -37,7 +37,7 @@ std::string OwnUnary::Peer(const grpc::Status& status) {
 
 [[gnu::hot]] void OwnUnary::SendDown() {
   const Rule& rule = call_.retry().rule();
-  const bool timed = IsTimed(call_.retry());
+  const bool timed = call_.retry().is_timed();
   CopyFromContext(context(), rule, request_);
   ShareSentMessage(ops_, TypedFormFor(ops_, info_), request_.message);
   // A tap saves a queue or callback caller a trip through its queue. It also

@@ -32,6 +32,7 @@ RunningAttempt AttemptSet::Remove(const Attempt& attempt) {
   running_.erase(place);
   ended.timeout.reset();
   ended.detour.reset();
+  ended.connection.reset();
   ended.steady.reset();
   core_.stream.Disconnect();
   return ended;
@@ -84,6 +85,7 @@ void AttemptSet::ReadIfThereIsRoom(RunningAttempt& running) {
 void AttemptSet::OnConnected(RunningAttempt& running) {
   running.permit.connecting = false;
   running.detour.reset();
+  running.connection.reset();
   if (running.is_wanted() && running.reading != Reading::kNotYet &&
       !running.has_message) {
     StartTimeout(running, core_.Now());

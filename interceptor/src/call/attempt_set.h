@@ -34,7 +34,8 @@ struct RunningAttempt {
   // While it waits for a connection: first for a second to pass, and then for
   // the spare to connect.
   Watch detour = nullptr;
-  Timer steady = nullptr;  // For a stream that probes or resumes.
+  Watch connection = nullptr;  // Meanwhile, if its timers are to start then.
+  Timer steady = nullptr;      // For a stream that probes or resumes.
   // Under an idle timeout, once a message has come: since when the next has
   // been awaited.
   std::optional<Instant> listening_since = std::nullopt;

@@ -119,14 +119,7 @@ Call::Answerer Call::OnOwnEnd(const AttemptResult& result) {
 // ---- From attempts ----
 
 void Call::OnStarted(Attempt& attempt) {
-  Run([&] {
-    RunningAttempt& running = attempts_.Find(attempt);
-    if (!running.permit.connecting) return;
-    attempts_.OnConnected(running);
-    if (running.is_wanted() && !commit && pending_ == nullptr) {
-      ScheduleHedge(Now());
-    }
-  });
+  Run([&] { StartTimers(attempts_.Find(attempt)); });
 }
 
 void Call::OnHeaders(Attempt& attempt) {
@@ -205,7 +198,27 @@ void Call::Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
                          owner == nullptr ? retry->start() : Now()};
   reporter.OnAttemptStart(info);
   attempts_.Add(attempt, std::move(owner), info, permit);
-  if (!commit && !cancelled && !permit.connecting) ScheduleHedge(info.start);
+  if (!permit.connecting) {
+    if (!commit && !cancelled) ScheduleHedge(info.start);
+  } else if (retry->is_timed()) {
+    // It may not start as soon as the channel connects, as when its credentials
+    // stall. Its timers must run meanwhile.
+    RunningAttempt& running = attempts_.Find(attempt);
+    running.connection = transport.WhenConnected(
+        permit.route, AsEvent([this, started = &attempt] {
+          StartTimers(attempts_.Find(*started));
+        }));
+    if (running.connection == nullptr) StartTimers(running);
+  }
+}
+
+// An attempt is not to blame for the time that its channel takes to connect.
+void Call::StartTimers(RunningAttempt& running) {
+  if (!running.permit.connecting) return;
+  attempts_.OnConnected(running);
+  if (running.is_wanted() && !commit && pending_ == nullptr) {
+    ScheduleHedge(Now());
+  }
 }
 
 void Call::ScheduleHedge(Instant after) {

@@ -102,6 +102,7 @@ class Call final : public Attempt::Listener,
   void OnReady(AttemptKind attempt_kind, Permit permit) override;
   void Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
               AttemptKind attempt_kind, Permit permit);
+  void StartTimers(RunningAttempt& running);
   void ScheduleHedge(Instant after);
   bool Accept(RunningAttempt& running, const grpc::ByteBuffer& message);
   void ShareHeaders(RunningAttempt& running);

@@ -111,7 +111,8 @@ NextStep Call::ChooseNextStep(RunningAttempt& ended,
         facts.grpc_retries && connection == Connectivity::kConnected;
     if (pending_ != nullptr) call.pending_due = pending_->due();
     call.gate = TellChannel(ended, facts, outcome, connection);
-    if (call.gate != RetryGate::kReconnecting) {
+    if (call.gate != RetryGate::kReconnecting ||
+        outcome.delivery != Delivery::kNeverSent) {
       retry->RecordFailure(outcome, Now());
     }
     last_failure = result.status.ok()

@@ -99,6 +99,13 @@ void RetryState::RecordFailure(const AttemptOutcome& outcome, Instant now) {
          repeatability() == Repeatability::kRepeatable;
 }
 
+[[gnu::hot]] bool RetryState::is_timed() const {
+  return rule().attempt_timeout != absl::InfiniteDuration() ||
+         (StreamsReplies(kind_) &&
+          rule().idle_timeout != absl::InfiniteDuration()) ||
+         hedges();
+}
+
 absl::Duration RetryState::HedgeDelay() const {
   if (!hedges() || attempts_ >= rule().hedging->max_attempts) {
     return absl::InfiniteDuration();

@@ -57,6 +57,8 @@ class RetryState {
 
   // Whether the rule hedges, and this call is one that can be hedged.
   bool hedges() const;
+  // Whether its attempts have timers: a timeout of either kind, or a hedge.
+  bool is_timed() const;
   // The time from the latest attempt's start to a hedge. Infinite if no hedge
   // is to follow.
   absl::Duration HedgeDelay() const;

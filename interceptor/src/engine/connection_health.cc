@@ -124,7 +124,11 @@ Instant ConnectionHealth::EndOfHold(const Protections& protections) const {
 Admission ConnectionHealth::Release(const Candidate& call, const Waiter& waiter,
                                     const Protections& protections,
                                     Instant now) {
-  if (!line_.Has(waiter)) return Admission::Go();
+  // A bare channel would have queued a call that met only a slow connection, or
+  // that has wait-for-ready. So such a call is not paced.
+  if (!line_.Has(waiter) || !is_recovering_ || !call.minds_connection) {
+    return Admission::Go();
+  }
   // The pace may cost a call only half of the time that it had left.
   const Instant latest =
       std::min(LimitOf(call, waiter.held_since, protections, Instant::Never()),
@@ -150,7 +154,9 @@ Admission ConnectionHealth::Hold(const Candidate& call, Waiter& waiter,
     is_recovering_ = false;
     return Admission::Hold(limit, Admission::Verdict::kHoldForConnection);
   }
-  if (call.connection == Connectivity::kConnecting) return go;
+  if (call.connection == Connectivity::kConnecting || !call.minds_connection) {
+    return go;
+  }
   return Admission::Refuse(
       Obstacle::kTooManyHeld,
       "too many calls are waiting for a connection" + grpcs_error_);

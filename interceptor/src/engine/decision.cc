@@ -220,7 +220,8 @@ NextStep Decide(const AttemptOutcome& outcome, const CallFacts& call,
   if (outcome.cause == Cause::kOk) return {StopReason::kSucceeded};
   // The attempt never left this process, so the same try is made again.
   if (call.gate == RetryGate::kReconnecting && !call.commit &&
-      outcome.cause == Cause::kNoConnection) {
+      outcome.cause == Cause::kNoConnection &&
+      outcome.delivery == Delivery::kNeverSent) {
     --counters.tries;
     return {std::nullopt, absl::ZeroDuration(), Cost::kFree};
   }

@@ -36,7 +36,8 @@ RouteChoice Router::Choose(const Candidate& call, const MethodState& method,
 bool Router::DivertsFirstAttempt(const MethodState& method, Instant now) const {
   if (!Diverts(method)) return false;
   if (spread_.diverts()) return !spread_.IsProbeDue(now);
-  return !sticky_.IsProbeDue(now) && !spare_.is_down();
+  return now >= sticky_.RetriesLeaveAt(now) && !sticky_.IsProbeDue(now) &&
+         !spare_.is_down();
 }
 
 RouteChoice Router::ChooseForRetry(const Candidate& call, Instant now) const {

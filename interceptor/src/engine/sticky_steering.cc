@@ -38,7 +38,9 @@ void StickySteering::Record(const Evidence& evidence, Sign sign,
     probe_interval_ = kFirstProbeInterval;
     return OnProbe(evidence.end);
   }
-  if (sign == Sign::kGood) return Forget();
+  if (sign == Sign::kGood || evidence.outcome.delivery == Delivery::kRefused) {
+    return Forget();
+  }
   if (RetriesLeaveAt(evidence.start) == Instant::Never()) {
     silence_ = ++silences_;
     silent_since_ = evidence.end;

@@ -25,10 +25,10 @@ class GrpcTransport : public Transport {
                                  Attempt::Listener& listener) final;
   void ExpectAttempt() final;
   Balancing HowItBalances() final;
-  Connectivity Connect(RouteId route) final;
-  void HurryToConnect(RouteId route) final;
+  Connectivity Connect(RouteId id) final;
+  void HurryToConnect(RouteId id) final;
   void Replace(RouteId route) final { factory_->routes().Close(route); }
-  Watch WhenConnected(RouteId route, Task task) final;
+  Watch WhenConnected(RouteId id, Task task) final;
   Watch WhenParentEnds(std::function<void(grpc::StatusCode)> task) final;
 
  protected:

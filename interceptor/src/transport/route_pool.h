@@ -35,7 +35,7 @@ class RoutePool {
 
   bool can_open() const { return maker_ != nullptr; }
   // The result is empty if there can be no such route.
-  Route Open(RouteId route, grpc::Channel& own);
+  Route Open(RouteId id, grpc::Channel& own);
   // Attempts that are on the route keep its channel until they end.
   void Close(RouteId route);
 
