@@ -6,8 +6,10 @@ def _labels(*names):
 CORE_HEADERS = _labels("budget", "clock", "health", "policy", "retry", "shared_policy", "version")
 
 CHANNEL_HEADERS = _labels(
+    "advice",
     "call_scope",
     "channel",
+    "check_reply",
     "counters",
     "grpc_retry",
     "live_options",

@@ -105,6 +105,8 @@ void PrintRule(const Rule& rule) {
   print_limit("Wait for connection", rule.wait_for_connection);
   if (rule.at_most_once)
     PrintFact("At most once", "unless the server asks, or nothing was sent");
+  if (rule.send_attempt_timeout)
+    PrintFact("Attempt timeout", "sent to the server");
   if (rule.idempotency_key) PrintFact("Idempotency key", "sent");
 }
 

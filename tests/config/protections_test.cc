@@ -105,6 +105,14 @@ TEST(PresetInAFile, HasAStrictBreakerOnlyIfTheFileSaysWhenItOpens) {
                   .protections.is_strict());
 }
 
+TEST(AttemptTimeoutInAFile, IsSentToTheServerIfItsEntrySaysSo) {
+  const Options options = Parsed(WithEntry(R"("sendAttemptTimeout": true,
+      "hedgingPolicy": {"maxAttempts": 2, "hedgingDelay": "1s",
+                        "perAttemptRecvTimeout": "2s"})"));
+  EXPECT_THAT(options.warnings(), IsEmpty());
+  EXPECT_TRUE(RuleIn(options)->send_attempt_timeout);
+}
+
 TEST(ProtectionsInAFile, AreTurnedOffByFalse) {
   const Options options = Parsed(R"({"preset": "recommended", "steering": false,
       "circuitBreaker": false, "adaptive_throttling": false})");

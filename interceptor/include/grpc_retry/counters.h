@@ -29,9 +29,10 @@ struct MethodCounts {
   int64_t hedges_won = 0;
   absl::Duration time_in_backoff;
   std::map<StopReason, int64_t> stop_reasons;  // Those that have occurred.
-  // Those that ended with an error, but for the ones that their call dismissed.
+  // A hedge that we cancelled because another attempt won is not counted.
   int64_t failed_attempts = 0;
-  int64_t holds = 0;  // As Observer::OnCallHeld.
+  int64_t rejected_replies = 0;  // By Rule::check_reply.
+  int64_t holds = 0;             // As Observer::OnCallHeld.
 };
 
 // Give it to Options::AddObserver itself. Calls count into it directly, so it

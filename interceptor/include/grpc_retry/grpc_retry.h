@@ -3,9 +3,11 @@
 #define GRPC_RETRY_GRPC_RETRY_H_
 
 // IWYU pragma: begin_exports
+#include "grpc_retry/advice.h"
 #include "grpc_retry/budget.h"
 #include "grpc_retry/call_scope.h"
 #include "grpc_retry/channel.h"
+#include "grpc_retry/check_reply.h"
 #include "grpc_retry/clock.h"
 #include "grpc_retry/counters.h"
 #include "grpc_retry/health.h"

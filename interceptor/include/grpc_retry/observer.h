@@ -43,6 +43,7 @@ struct AttemptRecord {
   std::string peer{};
   std::string target{};
   uint64_t call_id = 0;
+  bool rejected = false;  // Its status is OK, and Rule::check_reply said no.
 };
 
 // A call that has ended.

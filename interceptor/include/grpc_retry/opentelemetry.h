@@ -119,6 +119,9 @@ class OpenTelemetryObserver final : public Observer {
             "grpc_retry.attempts", "Attempts that have ended", "{attempt}")),
         hedges_won_(meter->CreateUInt64Counter(
             "grpc_retry.hedges_won", "Calls that a hedge answered", "{call}")),
+        rejected_replies_(meter->CreateUInt64Counter(
+            "grpc_retry.rejected_replies", "Replies that a check rejected",
+            "{reply}")),
         holds_(meter->CreateUInt64Counter("grpc_retry.holds",
                                           "Times that a call began to be held",
                                           "{hold}")),
@@ -137,6 +140,9 @@ class OpenTelemetryObserver final : public Observer {
     const std::string status = absl::StatusCodeToString(
         static_cast<absl::StatusCode>(attempt.status.error_code()));
     labels.emplace_back("grpc.status", status);
+    if (attempt.rejected) {
+      rejected_replies_->Add(1, LabelsOf(method, attempt.target));
+    }
     attempts_->Add(1, labels);
   }
 
@@ -180,6 +186,7 @@ class OpenTelemetryObserver final : public Observer {
   const Counter calls_;
   const Counter attempts_;
   const Counter hedges_won_;
+  const Counter rejected_replies_;
   const Counter holds_;
   const std::shared_ptr<OpenTelemetryGauges> gauges_;
 };

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <iosfwd>
+#include <map>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -50,6 +51,7 @@ enum class StopReason {
   kNotIdempotent,       // It may have run, and is not declared safe to repeat.
   kNoRule,              // The options have no rule for the method.
   kNoPolicy,            // The method's rule has no policy, such as a timeout's.
+  kGivenUp,             // By Rule::before_retry.
 };
 
 // A stable name in snake case, such as "out_of_tries".
@@ -72,6 +74,8 @@ struct Failure {
   absl::Duration previous_delay;
   const absl::Status& status;
   absl::BitGenRef random;
+  // How many of the attempts failed with this status's code, from 1.
+  int with_same_code = 1;
 };
 
 // A policy's answer: try again after a delay, or stop for a reason.
@@ -218,6 +222,16 @@ Policy MaxTries(int tries);
 // Stops rather than begin an attempt more than `limit` after the first began.
 // It never cuts an attempt short: a deadline does that.
 Policy MaxElapsed(Policy policy, absl::Duration limit);
+
+// Chooses a policy by the failure's code. A listed code has its own count of
+// tries and its own backoff, and `otherwise` counts every attempt. To limit all
+// attempts together, wrap the result. This makes no code retryable.
+//
+//   ByCode({{absl::StatusCode::kAborted, Backoff(absl::Milliseconds(2), 2)}},
+//          DefaultPolicy())
+//
+// A reply that Rule::check_reply has rejected counts as ABORTED.
+Policy ByCode(std::map<absl::StatusCode, Policy> policies, Policy otherwise);
 
 }  // namespace grpc_retry
 

@@ -19,6 +19,8 @@
 #include <utility>
 
 #include "absl/time/time.h"
+#include "grpc_retry/advice.h"
+#include "grpc_retry/check_reply.h"
 #include "grpc_retry/policy.h"
 #include "grpc_retry/resume.h"
 #include "grpc_retry/resume_bidi.h"
@@ -66,6 +68,8 @@ struct Hedging {
   std::optional<double> max_extra_load;
 };
 
+using Trailers = std::multimap<grpc::string_ref, grpc::string_ref>;
+
 // An attempt after the first, which waits for a Rule::before_retry hook. It
 // starts when the hook lets go of it, on whatever thread. Changes also apply to
 // the call's later attempts.
@@ -75,8 +79,11 @@ class NextAttempt {
 
   // From 2.
   virtual int number() const = 0;
-  // The latest failure; OK for a hedge that follows none.
+  // The latest failure. It is OK for a hedge that follows none, and after a
+  // reply that Rule::check_reply rejected.
   virtual const grpc::Status& last_status() const = 0;
+  // The trailers that came with it. They last as long as this object.
+  virtual Trailers last_trailers() const { return {}; }
 
   // Replaces every value of `key`. The rules of ClientContext::AddMetadata
   // apply.
@@ -84,9 +91,11 @@ class NextAttempt {
                            const std::string& value) = 0;
   virtual void SetCredentials(
       std::shared_ptr<grpc::CallCredentials> credentials) = 0;
+  // Makes no further attempt, and ends the call with `status`, as `given_up`.
+  // With OK, the caller gets what the latest attempt gave. Attempts that are in
+  // flight carry on, and may still answer.
+  virtual void GiveUp(const grpc::Status& /*status*/) {}
 };
-
-using Trailers = std::multimap<grpc::string_ref, grpc::string_ref>;
 
 // Making a rule from a policy says that its methods are safe to repeat. Editing
 // a copy of the preset's rule does not: see Options::SetIdempotent.
@@ -97,8 +106,12 @@ struct Rule {
   Policy policy;
 
   Codes codes = Codes::Default();
-  // If set, decides which failures are retryable, in place of `codes`.
-  std::function<bool(const grpc::Status&, const Trailers&)> retry_if;
+  // If set, decides which failures are retryable, in place of `codes`. It may
+  // return a bool, or any Advice.
+  std::function<Advice(const grpc::Status&, const Trailers&)> retry_if;
+  // Does the same for a unary call's reply that comes with OK. See
+  // check_reply.h.
+  ReplyCheck check_reply;
 
   // A server that asks for a longer delay than this ends the call.
   absl::Duration max_server_delay = absl::Minutes(5);
@@ -109,6 +122,9 @@ struct Rule {
   // An attempt that has received no message by this time is cancelled, ends as
   // DEADLINE_EXCEEDED, and is retryable whatever `codes` and `retry_if` say.
   absl::Duration attempt_timeout = absl::InfiniteDuration();
+  // Whether the server gets that as the deadline of a unary call's attempt, so
+  // that its own calls stop in time. By default it sees only the call's.
+  bool send_attempt_timeout = false;
 
   // For up to this long in a call, attempts wait for the channel to connect
   // instead of failing at once. A channel from CreateChannel tries to about

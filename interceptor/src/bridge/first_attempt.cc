@@ -99,7 +99,8 @@ void AddIdempotencyKey(Metadata& metadata) {
         rule.wait_for_connection > absl::ZeroDuration()) &&
        WaitForReadyOf(*info.client_context()) != false) ||
       retry.repeatability() != Repeatability::kRepeatable;
-  if (timer_is_unsafe || !retry.gate().is_clear() ||
+  if (timer_is_unsafe || retry.checks_replies() ||
+      retry.sends_attempt_timeout() || !retry.gate().is_clear() ||
       (minds_connection && IsDisconnected(info, link)) ||
       (PlaceOf(ops) > 0 && FollowsAnotherOfOurs(ops, info))) {
     return FirstAttempt::kTakenOver;

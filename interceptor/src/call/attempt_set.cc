@@ -15,6 +15,10 @@ void AttemptSet::Add(Attempt& attempt, std::unique_ptr<Attempt> owner,
   assert(owner != nullptr || running_.empty());
   RunningAttempt& running = running_.emplace_back(
       RunningAttempt{&attempt, std::move(owner), info, permit});
+  if (core_.checks != nullptr) {
+    running.exchange = std::make_unique<RunningAttempt::Exchange>();
+    running.exchange->request = core_.request.message;
+  }
   ReadIfThereIsRoom(running);
   if (permit.connecting && core_.gate().steers() && running_.size() == 1) {
     WatchSlowConnection(running);

@@ -23,13 +23,24 @@ struct RunningAttempt {
     kPaused,
   };
 
+  // Under a check of replies: what it sent, and the reply that nobody has seen.
+  struct Exchange {
+    Message request;
+    grpc::ByteBuffer reply;
+  };
+
   bool is_wanted() const { return fate == Fate::kWanted; }
+  bool has_reply_to_check(const grpc::Status& status) const {
+    return is_wanted() && status.ok() && exchange != nullptr &&
+           exchange->reply.Valid();
+  }
   bool is_callers_own() const { return owner == nullptr; }
 
   Attempt* attempt;
   std::unique_ptr<Attempt> owner;
   AttemptInfo info;
   Permit permit;
+  std::unique_ptr<Exchange> exchange = nullptr;
   Timer timeout = nullptr;
   // While it waits for a connection: first for a second to pass, and then for
   // the spare to connect.

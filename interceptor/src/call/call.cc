@@ -1,6 +1,7 @@
 // The events of a Call, and how it starts attempts and hears from them.
 #include "interceptor/src/call/call.h"
 
+#include <algorithm>
 #include <cassert>
 #include <utility>
 
@@ -135,12 +136,13 @@ void Call::OnHeaders(Attempt& attempt) {
 void Call::OnMessage(Attempt& attempt, grpc::ByteBuffer& message) {
   Run([&] {
     RunningAttempt& running = attempts_.Find(attempt);
-    const bool deliver = Accept(running, message);
-    // The reply of a plain unary call follows at once, with these headers.
-    if (kind() != CallKind::kUnary || request.headers_first) {
-      ShareHeaders(running);
+    if (checks == nullptr) {
+      PassOn(running, message);
+    } else if (running.is_wanted()) {
+      // It is checked once its status has come, and wins nothing until then.
+      attempts_.OnMessage(running);
+      running.exchange->reply.Swap(&message);
     }
-    if (deliver) queue().Push(message);
     running.reading = RunningAttempt::Reading::kPaused;
     attempts_.ReadIfThereIsRoom(running);
   });
@@ -156,8 +158,13 @@ void Call::OnEnd(Attempt& attempt, const AttemptResult& result) {
   Run([&] {
     if (&attempt == own_) own_ = nullptr;
     RunningAttempt ended = attempts_.Remove(attempt);
-    if (const std::optional<StopReason> reason = AfterAttempt(ended, result)) {
+    const std::optional<StopReason> reason = AfterAttempt(ended, result);
+    const bool was_checked = ended.has_reply_to_check(result.status);
+    if (reason) {
+      if (was_checked) queue().Push(ended.exchange->reply);
       Conclude(attempt.CopyReply(), *reason);
+    } else if (was_checked) {
+      checks->rejected = {ended.exchange->reply, attempt.CopyReply()};
     } else if (reply_ != nullptr && !DescribesAnAttempt(reply_->headers)) {
       // An interrupted call describes the attempt that it cut short.
       reply_->headers = attempt.CopyHeaders();
@@ -185,8 +192,12 @@ void Call::OnReady(AttemptKind attempt_kind, Permit permit) {
   DropPending();
   request.writes_after_start =
       permit.connecting || retry->repeatability() != Repeatability::kRepeatable;
+  Instant deadline = retry->deadline();
+  if (retry->sends_attempt_timeout() && !permit.connecting) {
+    deadline = std::min(deadline, Now() + rule().attempt_timeout);
+  }
   std::unique_ptr<Attempt> attempt = transport.Start(
-      request, retry->attempts() + 1, permit.route, retry->deadline(), *this);
+      request, retry->attempts() + 1, permit.route, deadline, *this);
   Attempt& started = *attempt;
   Launch(started, std::move(attempt), attempt_kind, permit);
 }
@@ -233,6 +244,15 @@ void Call::ScheduleHedge(Instant after) {
 
 // ---- Hearing from them ----
 
+void Call::PassOn(RunningAttempt& running, grpc::ByteBuffer& message) {
+  const bool deliver = Accept(running, message);
+  // The reply of a plain unary call follows at once, with these headers.
+  if (kind() != CallKind::kUnary || request.headers_first) {
+    ShareHeaders(running);
+  }
+  if (deliver) queue().Push(message);
+}
+
 // Returns whether the caller is to get `message`.
 bool Call::Accept(RunningAttempt& running, const grpc::ByteBuffer& message) {
   if (!running.is_wanted()) return false;
@@ -242,9 +262,10 @@ bool Call::Accept(RunningAttempt& running, const grpc::ByteBuffer& message) {
   return stream.OnMessage(message, running.info.number);
 }
 
-// A resumed stream keeps the first headers that were shared.
+// A resumed stream keeps the first headers that were shared. Under a check of
+// replies, the caller gets its headers only with the reply that has passed.
 void Call::ShareHeaders(RunningAttempt& running) {
-  if (!running.is_wanted()) return;
+  if (!running.is_wanted() || checks != nullptr) return;
   if (kind() != CallKind::kUnary) attempts_.RecordAnswer(running);
   ChooseWinner(running);
   if (!queue().has_headers())

@@ -104,6 +104,7 @@ class Call final : public Attempt::Listener,
               AttemptKind attempt_kind, Permit permit);
   void StartTimers(RunningAttempt& running);
   void ScheduleHedge(Instant after);
+  void PassOn(RunningAttempt& running, grpc::ByteBuffer& message);
   bool Accept(RunningAttempt& running, const grpc::ByteBuffer& message);
   void ShareHeaders(RunningAttempt& running);
   void ChooseWinner(RunningAttempt& winner);

@@ -11,7 +11,11 @@ CallCore::CallCore(RetryState&& state, Scheduler& scheduler,
       kind(state.kind()),
       retry(std::move(state)),
       stream(*retry, request, commit, caller),
-      reporter(retry->config(), retry->start()) {}
+      reporter(retry->config(), retry->start()) {
+  if (retry->checks_replies()) {
+    checks = std::make_unique<ReplyChecks>(rule().check_reply);
+  }
+}
 
 bool CallCore::OpenTransport() {
   if (!scheduler.Attach()) return false;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "interceptor/src/call/reply_checks.h"
 #include "interceptor/src/call/reporter.h"
 #include "interceptor/src/call/response_queue.h"
 #include "interceptor/src/call/retry_state.h"
@@ -47,11 +48,13 @@ class CallCore {
   bool cancelled = false;
   std::optional<Commit> commit;
 
-  // These four are released when the call is done.
+  // These are released when the call is done.
   std::optional<RetryState> retry;
   Request request;
   StreamState stream;
+  std::unique_ptr<ReplyChecks> checks;  // For a unary call whose rule has one.
   std::unique_ptr<grpc::Status> last_failure;
+  std::unique_ptr<Metadata> last_trailers;  // If the rule has before_retry.
 
   Reporter reporter;
   std::unique_ptr<ResponseQueue> responses;  // Made on first use.

@@ -123,7 +123,9 @@ void Call::Finish() {
   deadline_timer_.reset();
   parent_watch_.reset();
   request = {};
+  checks.reset();
   last_failure.reset();
+  last_trailers.reset();
   retry.reset();
   transport.Close();
   scheduler.Detach();

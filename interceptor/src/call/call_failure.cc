@@ -28,7 +28,12 @@ std::optional<StopReason> Call::AfterAttempt(RunningAttempt& ended,
     result.status = {grpc::UNAVAILABLE, "the channel is still connecting"};
   }
 
-  const AttemptFacts facts = FactsOf(ended, result);
+  AttemptFacts facts = FactsOf(ended, result);
+  if (ended.has_reply_to_check(result.status)) {
+    facts.on_reply = checks->Check(ended.exchange->reply,
+                                   ended.exchange->request, request.message);
+    if (!*facts.on_reply) retry->OnAnswer(now);
+  }
   const AttemptOutcome outcome = Classify(result, facts, rule());
   const NextStep next = ChooseNextStep(ended, result, facts, outcome);
   if (!next.stop && next.cost == Cost::kFree && pending_ == nullptr) {
@@ -63,13 +68,18 @@ AttemptFacts Call::FactsOf(const RunningAttempt& ended,
                            const AttemptResult& result) {
   AttemptFacts facts;
   stream.TakeFacts(*retry, facts);
-  if (result.status.ok() && !facts.resumes_after_ok) return facts;
+  if (result.status.ok() && !facts.resumes_after_ok && checks == nullptr) {
+    return facts;
+  }
   const auto& channel = retry->config().channel;
   facts.retries_transport_failures =
       channel != nullptr && channel->settings->retry_transport_failures;
   facts.cancelled = cancelled;
   facts.timed_out = ended.fate == RunningAttempt::Fate::kTimedOut;
   facts.near_deadline = Now() >= retry->end_of_waiting();
+  facts.near_attempt_timeout =
+      retry->sends_attempt_timeout() &&
+      Now() - ended.info.start >= rule().attempt_timeout * 0.75;
   // Once it has committed, we no longer see what the caller's own stream reads.
   facts.got_message =
       ended.has_message || (ended.is_callers_own() && ignores_own_traffic() &&
@@ -118,6 +128,9 @@ NextStep Call::ChooseNextStep(RunningAttempt& ended,
     last_failure = result.status.ok()
                        ? nullptr
                        : std::make_unique<grpc::Status>(result.status);
+    if (rule().before_retry) {
+      last_trailers = std::make_unique<Metadata>(CopyMetadata(result.trailers));
+    }
     previous_route = ended.permit.route;
     previous_start = ended.info.start;
   }
@@ -212,12 +225,17 @@ void Call::OnBlocked(Obstacle obstacle, const absl::Status& error) {
         std::max(next.delay, PendingAttempt::RandomPause(scheduler));
     return pending_->AskAgainAt(std::min(Now() + pause, retry->deadline()));
   }
+  DropPending();
+  if (attempts_.AnyMayAnswer()) return;
+  if (last_failure == nullptr && checks != nullptr && checks->rejected) {
+    queue().Push(checks->rejected->message);
+    return Conclude(std::move(checks->rejected->reply), *next.stop);
+  }
   grpc::Status status = grpc::Status::OK;
   if (next.stop != StopReason::kSucceeded) {
     status = last_failure != nullptr ? *last_failure : ToGrpc(error);
   }
-  DropPending();
-  if (!attempts_.AnyMayAnswer()) Conclude(ReplyOf(status), *next.stop);
+  Conclude(ReplyOf(status), *next.stop);
 }
 
 }  // namespace grpc_retry::internal

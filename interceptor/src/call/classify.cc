@@ -1,5 +1,6 @@
 #include "interceptor/src/call/classify.h"
 
+#include <algorithm>
 #include <string>
 
 #include "absl/strings/match.h"
@@ -112,7 +113,7 @@ bool HasRetryableCode(const Codes& codes, grpc::StatusCode code,
                           : codes.Contains(code);
 }
 
-bool IsRetryable(const AttemptOutcome& outcome, const AttemptResult& result,
+Advice AdviceFor(const AttemptOutcome& outcome, const AttemptResult& result,
                  const AttemptFacts& facts, const Rule& rule) {
   const grpc::StatusCode code = result.status.error_code();
   // A rule can list UNAVAILABLE. It cannot list these by their codes without
@@ -122,10 +123,10 @@ bool IsRetryable(const AttemptOutcome& outcome, const AttemptResult& result,
       (outcome.cause == Cause::kProxy && code != grpc::UNAVAILABLE);
   if (facts.timed_out ||
       (transport_failed && facts.retries_transport_failures)) {
-    return true;
+    return Advice::Retry();
   }
-  return rule.retry_if ? rule.retry_if(result.status, result.trailers)
-                       : HasRetryableCode(rule.codes, code, outcome.hint);
+  if (rule.retry_if) return rule.retry_if(result.status, result.trailers);
+  return HasRetryableCode(rule.codes, code, outcome.hint);
 }
 
 Delivery DeliveryOf(const AttemptOutcome& outcome, const AttemptResult& result,
@@ -147,6 +148,34 @@ Progress ProgressOf(const AttemptFacts& facts) {
   return facts.stayed_up ? Progress::kFull : facts.progress;
 }
 
+// `sees_whole_run` is false if the hook cannot know all that the attempt did.
+void Follow(const Advice& advice, bool sees_whole_run,
+            AttemptOutcome& outcome) {
+  if (advice.kind() >= Advice::Kind::kRefused) {
+    outcome.moves_on = true;
+    if (sees_whole_run && outcome.delivery == Delivery::kMayHaveRun) {
+      outcome.delivery = Delivery::kRefused;
+    }
+  }
+  if (advice.kind() == Advice::Kind::kRedirect)
+    outcome.redirect = advice.target();
+  if (advice.delay() && outcome.hint.kind != ServerHint::Kind::kStop) {
+    outcome.hint = {ServerHint::Kind::kPushback,
+                    std::max(*advice.delay(), outcome.hint.delay)};
+  }
+}
+
+AttemptOutcome ClassifyRejectedReply(const AttemptResult& result,
+                                     const AttemptFacts& facts) {
+  AttemptOutcome outcome{facts.cancelled ? Cause::kCancelled
+                                         : Cause::kRejectedReply};
+  outcome.retryable = true;
+  outcome.hint = ReadServerHint(result.status, result.trailers);
+  outcome.error = absl::AbortedError("the reply was rejected");
+  Follow(*facts.on_reply, !facts.grpc_retries, outcome);
+  return outcome;
+}
+
 AttemptOutcome ClassifySuccess(const AttemptFacts& facts) {
   if (!facts.resumes_after_ok || facts.cancelled) return {};
   return {Cause::kEarlyOk,
@@ -159,18 +188,28 @@ AttemptOutcome ClassifySuccess(const AttemptFacts& facts) {
 
 }  // namespace
 
-AttemptOutcome Classify(const AttemptResult& result, const AttemptFacts& facts,
+AttemptOutcome Classify(const AttemptResult& result, AttemptFacts facts,
                         const Rule& rule) {
+  if (facts.on_reply && *facts.on_reply) {
+    return ClassifyRejectedReply(result, facts);
+  }
   if (result.status.ok()) return ClassifySuccess(facts);
   const Failed status(result.status);
+  facts.timed_out |=
+      facts.near_attempt_timeout && status.code == grpc::DEADLINE_EXCEEDED;
   AttemptOutcome outcome;
   outcome.cause = CauseOf(status, result, facts);
   if (facts.answer_is_whole && outcome.cause != Cause::kCancelled) return {};
   outcome.hint = ReadServerHint(result.status, result.trailers);
-  outcome.retryable = IsRetryable(outcome, result, facts, rule);
+  const Advice advice = AdviceFor(outcome, result, facts, rule);
+  outcome.retryable = static_cast<bool>(advice);
   outcome.delivery = DeliveryOf(outcome, result, facts);
   outcome.progress = ProgressOf(facts);
   outcome.error = {static_cast<absl::StatusCode>(status.code), status.text};
+  // A server that sends a pushback has asked for the retry to come to itself.
+  outcome.moves_on =
+      !outcome.was_answered() && outcome.delivery != Delivery::kRefused;
+  Follow(advice, !facts.grpc_retries && !facts.got_message, outcome);
   return outcome;
 }
 

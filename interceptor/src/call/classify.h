@@ -3,6 +3,8 @@
 #ifndef GRPC_RETRY_SRC_CALL_CLASSIFY_H_
 #define GRPC_RETRY_SRC_CALL_CLASSIFY_H_
 
+#include <optional>
+
 #include "absl/strings/string_view.h"
 #include "grpc_retry/rule.h"
 #include "interceptor/src/call/transport.h"
@@ -16,6 +18,10 @@ struct AttemptFacts {
   bool cancelled = false;                   // By the caller.
   bool timed_out = false;  // By the rule's attempt timeout or idle timeout.
   bool near_deadline = false;
+  // The server was given the attempt timeout as a deadline, and it is nearly
+  // up.
+  bool near_attempt_timeout = false;
+  std::optional<Advice> on_reply{};  // From the rule's check.
   bool got_message = false;
   bool streams_requests = false;
   // gRPC has a retry policy of its own for the method. The result may then be
@@ -29,7 +35,7 @@ struct AttemptFacts {
 };
 
 // It has no effect, apart from calling the rule's predicate at most once.
-AttemptOutcome Classify(const AttemptResult& result, const AttemptFacts& facts,
+AttemptOutcome Classify(const AttemptResult& result, AttemptFacts facts,
                         const Rule& rule);
 
 // For a plain loop, which has only a status, and the default codes.

@@ -8,48 +8,48 @@ namespace {
 
 class HookedAttempt final : public NextAttempt {
  public:
-  HookedAttempt(int number, grpc::Status last_status, const Request& request,
-                Scheduler::Poster post,
-                std::function<void(const Request&)> on_release)
-      : number_(number),
-        last_status_(std::move(last_status)),
-        edited_{request.metadata, request.credentials, {}},
+  HookedAttempt(HookState state, Scheduler::Poster post,
+                std::function<void(const HookState&)> on_release)
+      : state_(std::move(state)),
         post_(std::move(post)),
         on_release_(std::move(on_release)) {}
 
   ~HookedAttempt() override {
-    post_([on_release = std::move(on_release_), edited = std::move(edited_)] {
-      on_release(edited);
+    post_([on_release = std::move(on_release_), state = std::move(state_)] {
+      on_release(state);
     });
   }
 
-  int number() const override { return number_; }
-  const grpc::Status& last_status() const override { return last_status_; }
+  int number() const override { return state_.number; }
+  const grpc::Status& last_status() const override {
+    return state_.last_status;
+  }
+  Trailers last_trailers() const override {
+    return {state_.last_trailers.begin(), state_.last_trailers.end()};
+  }
 
   void SetMetadata(const std::string& key, const std::string& value) override {
-    edited_.metadata.erase(key);
-    edited_.metadata.emplace(key, value);
+    state_.metadata.erase(key);
+    state_.metadata.emplace(key, value);
   }
   void SetCredentials(
       std::shared_ptr<grpc::CallCredentials> credentials) override {
-    edited_.credentials = std::move(credentials);
+    state_.credentials = std::move(credentials);
   }
+  void GiveUp(const grpc::Status& status) override { state_.given_up = status; }
 
  private:
-  const int number_;
-  const grpc::Status last_status_;
-  Request edited_;
+  HookState state_;
   const Scheduler::Poster post_;
-  std::function<void(const Request&)> on_release_;
+  std::function<void(const HookState&)> on_release_;
 };
 
 }  // namespace
 
 std::unique_ptr<NextAttempt> NewHookedAttempt(
-    int number, grpc::Status last_status, const Request& request,
-    Scheduler::Poster post, std::function<void(const Request&)> on_release) {
-  return std::make_unique<HookedAttempt>(number, std::move(last_status),
-                                         request, std::move(post),
+    HookState state, Scheduler::Poster post,
+    std::function<void(const HookState&)> on_release) {
+  return std::make_unique<HookedAttempt>(std::move(state), std::move(post),
                                          std::move(on_release));
 }
 

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "grpc_retry/rule.h"
 #include "interceptor/src/call/messages.h"
@@ -10,12 +11,22 @@
 
 namespace grpc_retry::internal {
 
-// The NextAttempt that a Rule::before_retry hook is given. It may outlive the
-// call, on any thread, so it edits a copy of the request's metadata and
-// credentials. When it is destroyed, it posts `on_release` with that copy.
+// What a Rule::before_retry hook is shown, and may change.
+struct HookState {
+  int number;
+  grpc::Status last_status;
+  Metadata last_trailers;
+  Metadata metadata;
+  std::shared_ptr<grpc::CallCredentials> credentials;
+  std::optional<grpc::Status> given_up = std::nullopt;
+};
+
+// The NextAttempt that the hook is given. It may outlive the call, on any
+// thread, so it edits its own `state`. When it is destroyed, it posts
+// `on_release` with that.
 std::unique_ptr<NextAttempt> NewHookedAttempt(
-    int number, grpc::Status last_status, const Request& request,
-    Scheduler::Poster post, std::function<void(const Request&)> on_release);
+    HookState state, Scheduler::Poster post,
+    std::function<void(const HookState&)> on_release);
 
 }  // namespace grpc_retry::internal
 

@@ -16,6 +16,7 @@
 #include "grpcpp/support/byte_buffer.h"
 #include "grpcpp/support/slice.h"
 #include "grpcpp/support/status.h"
+#include "grpcpp/support/string_ref.h"
 
 namespace grpc_retry::internal {
 
@@ -24,6 +25,16 @@ inline constexpr size_t kWindowMessages = 64;
 inline constexpr size_t kWindowBytes = size_t{1} << 20;
 
 using Metadata = std::multimap<std::string, std::string>;
+
+inline Metadata CopyMetadata(
+    const std::multimap<grpc::string_ref, grpc::string_ref>& received) {
+  Metadata copy;
+  for (const auto& [key, value] : received) {
+    copy.emplace_hint(copy.end(), std::string(key.data(), key.size()),
+                      std::string(value.data(), value.size()));
+  }
+  return copy;
+}
 
 // A message that the caller sends. It shares the caller's bytes.
 class Message {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "interceptor/src/call/hooked_attempt.h"
 #include "interceptor/src/policy/arithmetic.h"
 
 namespace grpc_retry::internal {
@@ -172,24 +171,40 @@ bool PendingAttempt::WaitForHook() {
     return false;
   }
   wait_ = Wait::kHook;
-  const auto go_on = core_.AsEvent([this](const Request& edited) {
-    core_.request.metadata = edited.metadata;
-    core_.request.credentials = edited.credentials;
-    // The connection may have been lost while the hook was at work.
-    if (permit_ &&
-        core_.transport.Connect(RouteId::kOwn) != Connectivity::kConnected) {
-      permit_.reset();
-    }
-    Proceed();
-  });
-  core_.rule().before_retry(NewHookedAttempt(
-      core_.retry->attempts() + 1,
-      core_.last_failure != nullptr ? *core_.last_failure : grpc::Status::OK,
-      core_.request, core_.scheduler.NewPoster(),
-      [self = weak_from_this(), go_on](const Request& edited) {
-        if (!self.expired()) go_on(edited);
-      }));
+  HookState state{core_.retry->attempts() + 1,
+                  {},
+                  {},
+                  core_.request.metadata,
+                  core_.request.credentials};
+  if (core_.last_failure != nullptr) state.last_status = *core_.last_failure;
+  if (core_.last_trailers != nullptr)
+    state.last_trailers = *core_.last_trailers;
+  core_.rule().before_retry(
+      NewHookedAttempt(std::move(state), core_.scheduler.NewPoster(),
+                       [self = weak_from_this(),
+                        event = core_.AsEvent([this](const HookState& edited) {
+                          AfterHook(edited);
+                        })](const HookState& edited) {
+                         if (!self.expired()) event(edited);
+                       }));
   return true;
+}
+
+void PendingAttempt::AfterHook(const HookState& edited) {
+  if (edited.given_up) {
+    if (!edited.given_up->ok()) {
+      core_.last_failure = std::make_unique<grpc::Status>(*edited.given_up);
+    }
+    return listener_.OnBlocked(Obstacle::kHook, absl::OkStatus());
+  }
+  core_.request.metadata = edited.metadata;
+  core_.request.credentials = edited.credentials;
+  // The connection may have been lost while the hook was at work.
+  if (permit_ &&
+      core_.transport.Connect(permit_->route) != Connectivity::kConnected) {
+    permit_.reset();
+  }
+  Proceed();
 }
 
 void PendingAttempt::StopWaiting() {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "interceptor/src/call/call_core.h"
+#include "interceptor/src/call/hooked_attempt.h"
 
 namespace grpc_retry::internal {
 
@@ -65,6 +66,7 @@ class PendingAttempt : public std::enable_shared_from_this<PendingAttempt> {
   bool WaitForHook();
 
   void WaitUntilDue();
+  void AfterHook(const HookState& edited);
   Admission AskGate();
   void Hold(const Admission& admission);
   // Ends the wait that it is in.

@@ -69,22 +69,32 @@ void Reporter::OnAttemptEnd(const AttemptInfo& info, Attempt& attempt,
   retry_follows_ = !next.stop;
   const bool succeeded = next.stop == StopReason::kSucceeded;
   hedge_won_ = succeeded && info.kind == AttemptKind::kHedge;
-  CountEnd(info, status.ok() ? 0 : 1, now);
+  const bool rejected = outcome.cause == Cause::kRejectedReply;
+  CountEnd(info,
+           rejected      ? End::kRejected
+           : status.ok() ? End::kFine
+                         : End::kFailed,
+           now);
   // Finding the peer costs some time, so it is done only if someone may ask.
   if (config_.is_watched() || (next.stop && !succeeded)) {
     peer_ = attempt.Peer(status);
   }
   if (!config_.is_watched()) return;
-  Publish(info, status, next.stop ? std::nullopt : std::optional(next.delay),
-          peer_, now);
+  AttemptRecord record = RecordOf(info, status, now);
+  if (!next.stop) record.delay = next.delay;
+  record.peer = peer_;
+  record.rejected = rejected;
+  Publish(record);
 }
 
 void Reporter::OnAttemptDismissed(const AttemptInfo& info, Attempt& attempt,
                                   const AttemptResult& result, Instant now) {
   may_have_run_ |= !result.start_failed;
-  CountEnd(info, /*failures=*/0, now);
+  CountEnd(info, End::kFine, now);
   if (!config_.is_watched()) return;
-  Publish(info, result.status, std::nullopt, attempt.Peer(result.status), now);
+  AttemptRecord record = RecordOf(info, result.status, now);
+  record.peer = attempt.Peer(result.status);
+  Publish(record);
 }
 
 void Reporter::OnAttemptTakenBack(const AttemptInfo& info,
@@ -95,8 +105,8 @@ void Reporter::OnAttemptTakenBack(const AttemptInfo& info,
 void Reporter::OnCallEnd(const grpc::Status& status, StopReason reason,
                          Instant now) {
   if (const auto last = std::move(taken_back_)) {
-    CountEnd(last->info, /*failures=*/1, last->end);
-    Publish(last->info, last->status, std::nullopt, "", last->end);
+    CountEnd(last->info, End::kFailed, last->end);
+    Publish(RecordOf(last->info, last->status, last->end));
   }
   const Audience& audience = AudienceOf(config_);
   if (status.ok() && !config_.is_watched() && audience.tallies.empty()) return;
@@ -127,7 +137,7 @@ void Reporter::OnCallEnd(const grpc::Status& status, StopReason reason,
     failure_ = std::make_unique<CallSummary>(std::move(summary));
 }
 
-void Reporter::CountEnd(const AttemptInfo& info, int failures, Instant now) {
+void Reporter::CountEnd(const AttemptInfo& info, End end, Instant now) {
   if (--running_ == 0 && retry_follows_) backoff_since_ = now;
   for (const auto& tallies : AudienceOf(config_).tallies) {
     tallies->Update(config_.method(), [&](MethodCounts& counts) {
@@ -135,23 +145,27 @@ void Reporter::CountEnd(const AttemptInfo& info, int failures, Instant now) {
       if (info.number > 1) {
         ++(info.kind == AttemptKind::kHedge ? counts.hedges : counts.retries);
       }
-      counts.failed_attempts += failures;
+      if (end == End::kFailed) ++counts.failed_attempts;
+      if (end == End::kRejected) ++counts.rejected_replies;
     });
   }
 }
 
-void Reporter::Publish(const AttemptInfo& info, const grpc::Status& status,
-                       std::optional<absl::Duration> delay,
-                       const std::string& peer, Instant now) {
-  const AttemptRecord record{info.number,
-                             info.kind == AttemptKind::kHedge,
-                             status,
-                             info.start - start_,
-                             now - info.start,
-                             delay,
-                             peer,
-                             std::string(TargetOf(config_)),
-                             IdOf(config_)};
+AttemptRecord Reporter::RecordOf(const AttemptInfo& info,
+                                 const grpc::Status& status,
+                                 Instant now) const {
+  AttemptRecord record;
+  record.number = info.number;
+  record.hedge = info.kind == AttemptKind::kHedge;
+  record.status = status;
+  record.start = info.start - start_;
+  record.duration = now - info.start;
+  record.target = std::string(TargetOf(config_));
+  record.call_id = IdOf(config_);
+  return record;
+}
+
+void Reporter::Publish(const AttemptRecord& record) {
   if (config_.scope != nullptr) config_.scope->Add(record);
   for (const auto& observer : AudienceOf(config_).observers) {
     observer->OnAttemptEnd(config_.method(), record);

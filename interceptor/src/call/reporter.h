@@ -59,10 +59,12 @@ class Reporter {
     Instant end;
   };
 
-  void CountEnd(const AttemptInfo& info, int failures, Instant now);
-  void Publish(const AttemptInfo& info, const grpc::Status& status,
-               std::optional<absl::Duration> delay, const std::string& peer,
-               Instant now);
+  enum class End { kFine, kFailed, kRejected };
+
+  void CountEnd(const AttemptInfo& info, End end, Instant now);
+  AttemptRecord RecordOf(const AttemptInfo& info, const grpc::Status& status,
+                         Instant now) const;
+  void Publish(const AttemptRecord& record);
   void EndBackoff(Instant now);
 
   const CallConfig& config_;

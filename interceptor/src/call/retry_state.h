@@ -57,6 +57,13 @@ class RetryState {
 
   // Whether the rule hedges, and this call is one that can be hedged.
   bool hedges() const;
+  bool checks_replies() const {
+    return rule().check_reply && kind_ == CallKind::kUnary;
+  }
+  bool sends_attempt_timeout() const {
+    return rule().send_attempt_timeout && kind_ == CallKind::kUnary &&
+           rule().attempt_timeout != absl::InfiniteDuration();
+  }
   // Whether its attempts have timers: a timeout of either kind, or a hedge.
   bool is_timed() const;
   // The time from the latest attempt's start to a hedge. Infinite if no hedge

@@ -261,6 +261,7 @@ std::optional<Rule> ReadRule(const v1::MethodConfig& entry,
   if (timeout > absl::ZeroDuration()) rule.timeout = timeout;
   if (idle > absl::ZeroDuration()) rule.idle_timeout = idle;
   rule.idempotency_key = entry.idempotency_key();
+  rule.send_attempt_timeout = entry.send_attempt_timeout();
   return rule;
 }
 

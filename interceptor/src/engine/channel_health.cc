@@ -33,7 +33,7 @@ Sign CautiousSign(const Evidence& evidence) {
 Sign SignForCircuit(const Evidence& evidence, const Protections& protections) {
   if (protections.is_strict()) return StrictSign(evidence);
   const Sign sign = CautiousSign(evidence);
-  return sign == Sign::kBad && evidence.outcome.delivery == Delivery::kRefused
+  return sign == Sign::kBad && evidence.outcome.was_refused_by_server()
              ? Sign::kNone
              : sign;
 }

@@ -8,6 +8,11 @@
 namespace grpc_retry::internal {
 namespace {
 
+// A server may send a code that gRPC does not define. It counts as UNKNOWN.
+size_t IndexOf(const absl::Status& error) {
+  return static_cast<size_t>(error.code());
+}
+
 void RestartBackoff(RetryCounters& counters) {
   counters.step = 0;
   counters.previous_delay = absl::ZeroDuration();
@@ -19,6 +24,7 @@ void CountProgress(Progress progress, Instant now, RetryCounters& counters) {
   counters.has_progressed = true;
   counters.start = now;
   counters.tries = 1;
+  counters.failures_by_code = {};
   counters.servers_veto.reset();
   counters.not_before = RetryCounters::kAnyTime;
   if (progress == Progress::kHeartbeat) {
@@ -32,6 +38,7 @@ void CountProgress(Progress progress, Instant now, RetryCounters& counters) {
 void CountFailure(const AttemptOutcome& outcome, const CallFacts& call,
                   Instant now, RetryCounters& counters) {
   CountProgress(outcome.progress, now, counters);
+  SaturatingIncrement(counters.failures_by_code[IndexOf(outcome.error)]);
   counters.ended_ok = outcome.cause == Cause::kEarlyOk;
   if (outcome.hint.kind == ServerHint::Kind::kStop) {
     counters.servers_veto = StopReason::kServerRefused;
@@ -113,8 +120,9 @@ Decision AskPolicy(const Policy& policy, const absl::Status& error,
                    absl::BitGenRef random) {
   const absl::Duration elapsed =
       std::max(now - counters.start, absl::ZeroDuration());
-  return policy.Decide({counters.tries, counters.step, elapsed,
-                        counters.previous_delay, error, random});
+  return policy.Decide(
+      {counters.tries, counters.step, elapsed, counters.previous_delay, error,
+       random, std::max(counters.failures_by_code[IndexOf(error)], 1)});
 }
 
 void CountDelay(absl::Duration delay, RetryCounters& counters) {
@@ -178,6 +186,8 @@ StopReason ReasonFor(Obstacle obstacle) {
       return StopReason::kDeadline;
     case Obstacle::kKillSwitch:
       return StopReason::kRetriesDisabled;
+    case Obstacle::kHook:
+      return StopReason::kGivenUp;
     case Obstacle::kCannotResume:
       return StopReason::kCommitted;
     case Obstacle::kCircuitOpen:
@@ -199,10 +209,11 @@ StopReason ReasonFor(Obstacle obstacle) {
 NextStep AskAgainLater(Obstacle obstacle, const CallFacts& call,
                        RetryCounters& counters, const Policy& policy,
                        Instant now, absl::BitGenRef random) {
+  const absl::Status error =
+      absl::UnavailableError(StopReasonName(ReasonFor(obstacle)));
   SaturatingIncrement(counters.tries);
-  const Decision decision = AskPolicy(
-      policy, absl::UnavailableError(StopReasonName(ReasonFor(obstacle))),
-      counters, now, random);
+  SaturatingIncrement(counters.failures_by_code[IndexOf(error)]);
+  const Decision decision = AskPolicy(policy, error, counters, now, random);
   counters.time_limit = decision.time_limit();
   CountDelay(decision.delay(), counters);
   if (decision.stop_reason() ||
@@ -263,6 +274,7 @@ NextStep DecideBlocked(Obstacle obstacle, const NextStep& planned,
   switch (obstacle) {
     case Obstacle::kCancel:
     case Obstacle::kDeadline:
+    case Obstacle::kHook:
       return {ReasonFor(obstacle)};
     case Obstacle::kNoBudget:
       if (!counters.has_progressed) break;
@@ -300,6 +312,7 @@ int TriesLeft(const RetryCounters& counters, const Policy& policy, Instant now,
   int left = 1;
   for (; left < kPlentyOfTries; ++left) {
     SaturatingIncrement(later.tries);
+    SaturatingIncrement(later.failures_by_code[IndexOf(error)]);
     if (AskPolicy(policy, error, later, now, random).stop_reason()) break;
   }
   return left;

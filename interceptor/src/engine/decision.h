@@ -5,6 +5,7 @@
 #ifndef GRPC_RETRY_SRC_ENGINE_DECISION_H_
 #define GRPC_RETRY_SRC_ENGINE_DECISION_H_
 
+#include <array>
 #include <optional>
 
 #include "absl/random/bit_gen_ref.h"
@@ -66,6 +67,7 @@ struct RetryCounters {
   int step = 0;         // As in Failure.
   int heartbeats = 0;   // Attempts that made only that, since full progress.
   int retry_infos = 0;  // In a row.
+  std::array<int, 17> failures_by_code{};
   bool has_progressed = false;  // Ever.
   bool ended_ok = false;        // The latest attempt's cause was kEarlyOk.
   // A server's "stop" or delay also binds the hedges that fail after it.
@@ -100,6 +102,7 @@ enum class Obstacle {
   kCancel,
   kDeadline,
   kKillSwitch,
+  kHook,          // Rule::before_retry has given up.
   kCannotResume,  // The resume hook could not make its request.
   kCircuitOpen,
   kTooManyHeld,

@@ -4,6 +4,9 @@
 #ifndef GRPC_RETRY_SRC_ENGINE_OUTCOME_H_
 #define GRPC_RETRY_SRC_ENGINE_OUTCOME_H_
 
+#include <optional>
+#include <string>
+
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 
@@ -15,6 +18,7 @@ namespace grpc_retry::internal {
 enum class Cause {
   kOk,
   kEarlyOk,         // The server ended a stream that the rule keeps open.
+  kRejectedReply,   // The status is OK, and the rule's check said to try again.
   kApplication,     // The handler answered with an error of its own.
   kOverload,        // RESOURCE_EXHAUSTED: the server is up, and is too busy.
   kUnavailable,     // UNAVAILABLE, from the server or from a lost connection.
@@ -30,7 +34,7 @@ enum class Cause {
 // Whether the server's handler can have acted on the attempt.
 enum class Delivery {
   kNeverSent,
-  kRefused,  // The server answered with a pushback, so it did nothing.
+  kRefused,  // The server did nothing: it sent a pushback, or the user says so.
   kMayHaveRun,
 };
 
@@ -66,6 +70,10 @@ enum class Progress {
 struct AttemptOutcome {
   // Whether the server's application answered, if only with an error.
   bool was_answered() const { return cause <= Cause::kOverload; }
+  // Whether the server itself turned it away, and not a proxy in its place.
+  bool was_refused_by_server() const {
+    return delivery == Delivery::kRefused && cause != Cause::kProxy;
+  }
 
   Cause cause = Cause::kOk;
   Delivery delivery = Delivery::kMayHaveRun;
@@ -73,6 +81,9 @@ struct AttemptOutcome {
   ServerHint hint{};
   Progress progress = Progress::kNone;
   absl::Status error{};  // For the user's policy, and for logs.
+  // Whether another target, if there is one, is likelier to serve the call.
+  bool moves_on = false;
+  std::optional<std::string> redirect{};  // The target that the user named.
 };
 
 }  // namespace grpc_retry::internal

@@ -203,6 +203,7 @@ Decision Wait(const Policy& policy, int attempts, const WaitOptions& options) {
   RetryCounters counters(timeline.Now());
   counters.tries = std::max(attempts, 1);
   counters.step = counters.tries - 1;
+  counters.failures_by_code.fill(counters.step);
   return timeline.SleepThrough(
       timeline.AfterError(absl::UnavailableError(""), policy, counters));
 }

@@ -38,7 +38,7 @@ void StickySteering::Record(const Evidence& evidence, Sign sign,
     probe_interval_ = kFirstProbeInterval;
     return OnProbe(evidence.end);
   }
-  if (sign == Sign::kGood || evidence.outcome.delivery == Delivery::kRefused) {
+  if (sign == Sign::kGood || evidence.outcome.was_refused_by_server()) {
     return Forget();
   }
   if (RetriesLeaveAt(evidence.start) == Instant::Never()) {

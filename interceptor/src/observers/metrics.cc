@@ -15,7 +15,7 @@ namespace {
 
 using internal::Metric;
 
-constexpr StopReason kLastStopReason = StopReason::kNoPolicy;
+constexpr StopReason kLastStopReason = StopReason::kGivenUp;
 
 // A scrape fails whole on a label that is not UTF-8, so other bytes than
 // printable ASCII are spelt out. No two texts give the same label.
@@ -54,6 +54,8 @@ std::vector<Metric> FamiliesOf(const Counters& counters) {
   Metric attempts{"attempts_total", "Attempts that have ended.", {}};
   Metric failed{
       "failed_attempts_total", "Attempts that ended with an error.", {}};
+  Metric rejected{
+      "rejected_replies_total", "Replies that a check rejected.", {}};
   Metric won{"hedges_won_total", "Calls that a hedge answered.", {}};
   Metric holds{"holds_total", "Times that a call began to be held.", {}};
   Metric backoff{"backoff_seconds_total",
@@ -78,11 +80,12 @@ std::vector<Metric> FamiliesOf(const Counters& counters) {
     add(attempts, counts.retries, {{"kind", "retry"}});
     add(attempts, counts.hedges, {{"kind", "hedge"}});
     add(failed, counts.failed_attempts, {});
+    add(rejected, counts.rejected_replies, {});
     add(won, counts.hedges_won, {});
     add(holds, counts.holds, {});
     add(backoff, absl::ToDoubleSeconds(counts.time_in_backoff), {});
   }
-  return {calls, attempts, failed, won, holds, backoff};
+  return {calls, attempts, failed, rejected, won, holds, backoff};
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ std::ostream& operator<<(std::ostream& out, const AttemptRecord& attempt) {
   out << "attempt " << attempt.number << (attempt.hedge ? " (hedge)" : "")
       << " at " << Describe(attempt.start) << " took "
       << Describe(attempt.duration) << ": " << DescribeStatus(attempt.status);
+  if (attempt.rejected) out << ", but its reply was rejected";
   if (attempt.delay) out << ", retrying in " << Describe(*attempt.delay);
   return out << DescribePeer(attempt.peer);
 }

@@ -48,6 +48,8 @@ absl::string_view StopReasonName(StopReason reason) {
       return "no_rule";
     case StopReason::kNoPolicy:
       return "no_policy";
+    case StopReason::kGivenUp:
+      return "given_up";
   }
   return "unknown";
 }

@@ -91,7 +91,8 @@ class Client::OneCall final : private Server,
     result_.end = scheduler_.Now().since_origin();
     result_.status = answer.reply->status;
     result_.stop_reason = call_.stop_reason();
-    result_.may_have_run = !call_.has_failed() || call_.failure()->may_have_run;
+    result_.may_have_run =
+        call_.failure() == nullptr || call_.failure()->may_have_run;
     scheduler_.world().Cancel(cancel_);
     on_end_(result_);
   }

@@ -15,15 +15,6 @@ constexpr const char* kAttemptHeaders[] = {"x-retry-attempt",
 
 }  // namespace
 
-Metadata CopyMetadata(const Trailers& received) {
-  Metadata copy;
-  for (const auto& [key, value] : received) {
-    copy.emplace_hint(copy.end(), std::string(key.data(), key.size()),
-                      std::string(value.data(), value.size()));
-  }
-  return copy;
-}
-
 GrpcAttempt::GrpcAttempt(const Setup& setup)
     : factory_(setup.factory),
       scheduler_(setup.scheduler),

@@ -51,8 +51,6 @@ std::unique_ptr<Attempt> StartUnaryAttempt(const GrpcAttempt::Setup& setup);
 std::unique_ptr<Attempt> StartStreamAttempt(const GrpcAttempt::Setup& setup,
                                             CallKind kind);
 
-Metadata CopyMetadata(const Trailers& received);
-
 }  // namespace grpc_retry::internal
 
 #endif  // GRPC_RETRY_SRC_TRANSPORT_GRPC_ATTEMPT_H_
