@@ -7,11 +7,12 @@
 namespace grpc_retry::test {
 namespace {
 
-// A fresh key and certificate for the name "echo.test", in one PEM text.
+// A fresh key and certificate for "echo.test" and "localhost", in one PEM text.
 const std::string& Pem() {
   static const Output made = RunShell(
       "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 "
-      "-nodes -subj /CN=echo.test -addext subjectAltName=DNS:echo.test "
+      "-nodes -subj /CN=echo.test -addext "
+      "subjectAltName=DNS:echo.test,DNS:localhost "
       "-keyout /dev/stdout -out /dev/stdout 2>/dev/null");
   Require(made.exit_code == 0, "making a certificate with openssl");
   return made.text;

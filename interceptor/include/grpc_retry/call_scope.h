@@ -10,6 +10,7 @@
 #include <iosfwd>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "grpc_retry/observer.h"
@@ -53,6 +54,12 @@ class CallScope {
   CallScope(const CallScope&) = delete;
   CallScope& operator=(const CallScope&) = delete;
   ~CallScope();
+
+  // Sends the call to this target: the channel's own, or one that the options
+  // list or allow. Its retries stay there, unless a redirect moves them. With
+  // any other target the call fails unsent, as INVALID_ARGUMENT. Call it before
+  // the call begins.
+  void SetTarget(std::string target);
 
   // The record so far. Thread-safe.
   CallRecord record() const;

@@ -52,7 +52,8 @@ std::shared_ptr<grpc::Channel> CreateChannel(
 
 // Gives retries to a channel that someone else made, after any interceptors
 // that it has. Call it before the channel's first call. It is ALREADY_EXISTS if
-// the channel has this library already.
+// the channel has this library already, and INVALID_ARGUMENT if the options
+// have further targets.
 //
 // Steering, and the parts of a config that are passed on to gRPC, need
 // CreateChannel. A method that the channel's own service config retries is left

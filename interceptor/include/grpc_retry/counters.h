@@ -32,6 +32,7 @@ struct MethodCounts {
   // A hedge that we cancelled because another attempt won is not counted.
   int64_t failed_attempts = 0;
   int64_t rejected_replies = 0;  // By Rule::check_reply.
+  int64_t redirects = 0;         // Attempts that a redirect ended.
   int64_t holds = 0;             // As Observer::OnCallHeld.
 };
 

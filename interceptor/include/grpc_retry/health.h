@@ -57,7 +57,8 @@ struct AdaptiveThrottling {
 // states.
 enum class Health {
   kHealthy,
-  kSuspect,     // Calls are steered away from the channel's own connections.
+  kSuspect,     // Calls are steered away from the channel's own connections or
+                // target.
   kHolding,     // It is down, and calls wait, or at least their retries do.
   kFailing,     // It is down, and they no longer wait.
   kRecovering,  // It is back, and the held calls are let go at a pace.

@@ -20,7 +20,8 @@ class Tallies;
 }  // namespace internal
 
 // Each event of a call has its `call_id`, which is unique in the process, and
-// its channel's `target` in canonical form, such as "dns:///store:443".
+// its channel's `target` in canonical form, such as "dns:///store:443". On a
+// channel with several targets it is the attempt's, or the call's last one.
 
 // An attempt that has started, or that is being held before its start.
 struct AttemptStart {
@@ -44,6 +45,7 @@ struct AttemptRecord {
   std::string target{};
   uint64_t call_id = 0;
   bool rejected = false;  // Its status is OK, and Rule::check_reply said no.
+  bool is_own_target = true;  // `target` is the channel's own.
 };
 
 // A call that has ended.

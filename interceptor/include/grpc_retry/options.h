@@ -100,6 +100,23 @@ class Options {
   // only then. It needs CreateChannel, and does nothing under xDS.
   Options& SetSteering(bool steer);
 
+  // Further targets, in order of preference after the channel's own. Calls move
+  // to one when those before it are down, and come back when they recover. A
+  // redirect, or CallScope::SetTarget, may name any of them.
+  //
+  // Each is connected only when it is needed, with the channel's credentials
+  // and arguments. It takes the place of steering. The list needs
+  // CreateChannel, and is fixed when the channel is made. An empty or malformed
+  // target is left out, with a line on standard error.
+  Options& SetFailover(std::vector<std::string> targets);
+  // Lets a redirect, or CallScope::SetTarget, name a target that is not listed,
+  // if `allow` returns true for it. The call's credentials go there, so check
+  // the name strictly. The channel keeps at most `most` such targets, and drops
+  // one that has not been named for a minute to make room. `allow` runs on
+  // shared threads, and must not block.
+  Options& AllowTargets(std::function<bool(absl::string_view target)> allow,
+                        int most = 64);
+
   // A null observer is ignored.
   Options& AddObserver(std::shared_ptr<Observer> observer);
 
@@ -109,7 +126,8 @@ class Options {
   // on.
   Options& SetReplayLimits(size_t per_call, size_t per_channel);
 
-  // What was suspicious in the config that these options were parsed from.
+  // What was suspicious in the config that these options were parsed from, and
+  // in the list given to SetFailover.
   const std::vector<std::string>& warnings() const;
 
  private:

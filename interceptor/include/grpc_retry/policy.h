@@ -52,6 +52,7 @@ enum class StopReason {
   kNoRule,              // The options have no rule for the method.
   kNoPolicy,            // The method's rule has no policy, such as a timeout's.
   kGivenUp,             // By Rule::before_retry.
+  kBadTarget,           // CallScope::SetTarget named one that is not allowed.
 };
 
 // A stable name in snake case, such as "out_of_tries".

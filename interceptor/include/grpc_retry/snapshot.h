@@ -19,6 +19,14 @@
 
 namespace grpc_retry {
 
+// One of the targets of a channel that has several.
+struct TargetSnapshot {
+  std::string target;  // In canonical form.
+  // It is kFailing if calls have left it, and kRecovering while a few test it.
+  Health health = Health::kHealthy;
+  bool in_use = false;  // New calls go there.
+};
+
 // The numbers are read one after another, while calls go on.
 struct ChannelSnapshot {
   std::string target;  // In canonical form, such as "dns:///store:443".
@@ -34,6 +42,8 @@ struct ChannelSnapshot {
 
   Health health = Health::kHealthy;
   std::map<std::string, Health> unhealthy_methods;
+  // In order of preference. Empty if the channel has only its own.
+  std::vector<TargetSnapshot> targets;
 
   // The config file's path, or "text" for ParseConfig, or "code".
   std::string config_source;

@@ -24,6 +24,10 @@ CallScope::~CallScope() {
   if (state_->Claim()) state_->rule().reset();
 }
 
+void CallScope::SetTarget(std::string target) {
+  state_->target() = std::move(target);
+}
+
 CallRecord CallScope::record() const { return state_->record(); }
 
 }  // namespace grpc_retry

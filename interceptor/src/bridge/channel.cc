@@ -13,24 +13,43 @@ namespace grpc_retry {
 namespace internal {
 namespace {
 
+// `targets` is null if the channel has only its own.
 ChannelLink::Origin OriginOf(
     const std::string& target,
     const std::shared_ptr<grpc::ChannelCredentials>& credentials,
-    const grpc::ChannelArguments& arguments) {
-  const auto make_route = [=](RouteId /*spare*/, grpc::Channel& own) {
-    const std::optional<grpc::ChannelArguments> spare =
-        SpareArguments(arguments, own.GetLoadBalancingPolicyName(),
-                       own.GetServiceConfigJSON());
-    return spare ? grpc::CreateCustomChannel(target, credentials, *spare)
-                 : nullptr;
+    const grpc::ChannelArguments& arguments,
+    const std::shared_ptr<const TargetList>& targets) {
+  const auto is_gone = [targets](RouteId route) {
+    return route != RouteId::kSpare && targets->NameOf(route).empty();
   };
-  return {make_route, SetsReconnectBackoff(arguments)
-                          ? ConnectionWatcher::Backoff::kUsers
-                          : ConnectionWatcher::Backoff::kOurs};
+  const auto make = [=](RouteId route, grpc::Channel& own) {
+    const std::string name =
+        route == RouteId::kSpare ? target : targets->NameOf(route);
+    const std::optional<grpc::ChannelArguments> its =
+        route == RouteId::kSpare
+            ? SpareArguments(arguments, own.GetLoadBalancingPolicyName(),
+                             own.GetServiceConfigJSON())
+            : ArgumentsFor(name, arguments);
+    return its && !name.empty()
+               ? grpc::CreateCustomChannel(name, credentials, *its)
+               : nullptr;
+  };
+  return {{make, is_gone},
+          SetsReconnectBackoff(arguments) ? ConnectionWatcher::Backoff::kUsers
+                                          : ConnectionWatcher::Backoff::kOurs};
 }
 
-absl::Status CheckReach() {
-  if (GrpcReach() != Reach::kNone) return absl::OkStatus();
+absl::Status CheckNoTargets(const LiveOptions& options) {
+  if (!Publisher::Of(options).settings()->targets.any())
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "SetFailover and AllowTargets need CreateChannel, since nothing else "
+      "knows "
+      "the credentials for the other targets");
+}
+
+absl::Status CheckForOthersChannels(const LiveOptions& options) {
+  if (GrpcReach() != Reach::kNone) return CheckNoTargets(options);
   return absl::UnimplementedError("the layout of this gRPC is not supported");
 }
 
@@ -59,8 +78,14 @@ std::shared_ptr<grpc::Channel> CreateChannel(
   interceptors.erase(
       std::remove(interceptors.begin(), interceptors.end(), nullptr),
       interceptors.end());
-  interceptors.push_back(internal::NewFactory(
-      options, std::move(setup), internal::OriginOf(target, credentials, own)));
+  if (settings->targets.any()) {
+    setup.targets = std::make_shared<internal::TargetList>(
+        target, settings->targets.listed);
+  }
+  internal::ChannelLink::Origin origin =
+      internal::OriginOf(target, credentials, own, setup.targets);
+  interceptors.push_back(
+      internal::NewFactory(options, std::move(setup), std::move(origin)));
   auto channel = grpc::experimental::CreateCustomChannelWithInterceptors(
       target, credentials, own, std::move(interceptors));
   // gRPC may drop the factories of a channel that it cannot make.
@@ -79,11 +104,16 @@ std::shared_ptr<grpc::Channel> CreateChannel(
 
 std::unique_ptr<internal::Factory> NewInterceptorFactory(
     const LiveOptions& options) {
+  if (absl::Status fit = internal::CheckNoTargets(options); !fit.ok()) {
+    internal::LogLine(fit.message());
+  }
   return internal::NewFactory(options);
 }
 
 absl::Status Attach(grpc::Channel& channel, const LiveOptions& options) {
-  if (absl::Status reach = internal::CheckReach(); !reach.ok()) return reach;
+  if (absl::Status fit = internal::CheckForOthersChannels(options); !fit.ok()) {
+    return fit;
+  }
   std::unique_ptr<internal::Factory> factory =
       internal::NewFactoryFor(channel, options);
   if (factory == nullptr) {
@@ -98,7 +128,9 @@ absl::Status Attach(grpc::Channel& channel, const LiveOptions& options) {
 }
 
 absl::Status InstallGlobally(const LiveOptions& options) {
-  if (absl::Status reach = internal::CheckReach(); !reach.ok()) return reach;
+  if (absl::Status fit = internal::CheckForOthersChannels(options); !fit.ok()) {
+    return fit;
+  }
   std::unique_ptr<internal::Factory> factory = internal::NewFactory(options);
   static auto* const mu = new internal::Mutex;
   internal::Lock lock(*mu);

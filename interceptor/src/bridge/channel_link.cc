@@ -56,12 +56,10 @@ class PatternedFactory : public AttemptFactory {
     return pattern().link().connection(channel());
   }
   bool has_parent() const final { return pattern().settings().has_parent(); }
-  std::string target() final {
-    return CanConnect(channel()) ? TargetOf(channel()) : "";
-  }
+  std::string target() override { return TargetIfItConnects(channel()); }
   RoutePool& routes() final { return pattern().link().routes(); }
   std::shared_ptr<AttemptFactory> On(
-      std::shared_ptr<grpc::Channel> channel) final;
+      RouteId route, std::shared_ptr<grpc::Channel> channel) final;
 
   void Configure(grpc::ClientContext& context) const override {
     pattern().settings().ApplyTo(context);
@@ -113,16 +111,20 @@ class PrimaryFactory final : public PatternedFactory {
   const BareCalls calls_;
 };
 
-class SpareFactory final : public PatternedFactory {
+class RouteFactory final : public PatternedFactory {
  public:
-  SpareFactory(const Pattern& pattern, const BareCalls& like,
-               std::shared_ptr<grpc::Channel> spare)
-      : pattern_(pattern), spare_(std::move(spare)), calls_(like, *spare_) {}
+  RouteFactory(const Pattern& pattern, const BareCalls& like, RouteId route,
+               std::shared_ptr<grpc::Channel> channel)
+      : pattern_(pattern),
+        route_(route),
+        channel_(std::move(channel)),
+        calls_(like, *channel_) {}
 
+  std::string target() override { return TargetIfItConnects(*channel_); }
   // No attempt may wait for a spare that cannot connect, as the primary can.
   void Configure(grpc::ClientContext& context) const override {
     PatternedFactory::Configure(context);
-    context.set_wait_for_ready(false);
+    if (route_ == RouteId::kSpare) context.set_wait_for_ready(false);
   }
 
  private:
@@ -130,13 +132,15 @@ class SpareFactory final : public PatternedFactory {
   const BareCalls& calls() const override { return calls_; }
 
   const Pattern& pattern_;
-  const std::shared_ptr<grpc::Channel> spare_;
+  const RouteId route_;
+  const std::shared_ptr<grpc::Channel> channel_;
   const BareCalls calls_;
 };
 
 std::shared_ptr<AttemptFactory> PatternedFactory::On(
-    std::shared_ptr<grpc::Channel> channel) {
-  return std::make_shared<SpareFactory>(pattern(), calls(), std::move(channel));
+    RouteId route, std::shared_ptr<grpc::Channel> channel) {
+  return std::make_shared<RouteFactory>(pattern(), calls(), route,
+                                        std::move(channel));
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ class ChannelLink {
  public:
   // What only CreateChannel knows of a channel.
   struct Origin {
-    RoutePool::Maker make_route;
+    RoutePool::Source routes;
     // We cannot see the arguments of anyone else's channel.
     ConnectionWatcher::Backoff backoff = ConnectionWatcher::Backoff::kUsers;
   };
@@ -27,7 +27,7 @@ class ChannelLink {
   ChannelLink(const Factory& factory, Origin origin)
       : factory_(factory),
         backoff_(origin.backoff),
-        routes_(std::move(origin.make_route), origin.backoff) {}
+        routes_(std::move(origin.routes), origin.backoff) {}
 
   ChannelId id() const { return loops_.id(); }
   // As AttemptFactory::connection.

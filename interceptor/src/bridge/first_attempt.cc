@@ -15,10 +15,15 @@ namespace {
   return context.raw_deadline().tv_sec != INT64_MAX;
 }
 
-bool IsDisconnected(RpcInfo& info, ChannelLink& link) {
-  grpc::Channel& channel = ChannelOf(info);
-  return link.connection(channel) != nullptr &&
-         channel.GetState(/*try_to_connect=*/false) != GRPC_CHANNEL_READY;
+bool IsDisconnected(RouteId route, RpcInfo& info, ChannelLink& link) {
+  const auto is_ready = [](grpc::Channel& channel) {
+    return channel.GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_READY;
+  };
+  grpc::Channel& own = ChannelOf(info);
+  if (route == RouteId::kOwn)
+    return link.connection(own) != nullptr && !is_ready(own);
+  const auto other = link.routes().Open(route, own).channel;
+  return other == nullptr || !is_ready(*other);
 }
 
 // The first of ours may have tapped the batch, and a blocked tap would never
@@ -87,6 +92,8 @@ void AddIdempotencyKey(Metadata& metadata) {
                                              const RetryState& retry) {
   const Rule& rule = retry.rule();
   const CallKind kind = retry.kind();
+  if (!retry.first_permit()) return FirstAttempt::kTakenOver;
+  const RouteId route = retry.first_permit()->route;
   // A stream, or a queue's call, is seen to answer only when its caller asks.
   // A timer could then fire after the server had answered.
   const bool timer_is_unsafe =
@@ -98,10 +105,11 @@ void AddIdempotencyKey(Metadata& metadata) {
       ((retry.gate().holds() ||
         rule.wait_for_connection > absl::ZeroDuration()) &&
        WaitForReadyOf(*info.client_context()) != false) ||
+      retry.gate().has_targets() ||
       retry.repeatability() != Repeatability::kRepeatable;
   if (timer_is_unsafe || retry.checks_replies() ||
       retry.sends_attempt_timeout() || !retry.gate().is_clear() ||
-      (minds_connection && IsDisconnected(info, link)) ||
+      (minds_connection && IsDisconnected(route, info, link)) ||
       (PlaceOf(ops) > 0 && FollowsAnotherOfOurs(ops, info))) {
     return FirstAttempt::kTakenOver;
   }
@@ -109,7 +117,8 @@ void AddIdempotencyKey(Metadata& metadata) {
       ops.GetRecvStatus() != nullptr) {
     return FirstAttempt::kOwnUnary;
   }
-  return MayTap(ops) && MayOwnStream(ops, info, link, rule)
+  return route == RouteId::kOwn && MayTap(ops) &&
+                 MayOwnStream(ops, info, link, rule)
              ? FirstAttempt::kOwnStream
              : FirstAttempt::kTakenOver;
 }

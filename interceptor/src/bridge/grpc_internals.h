@@ -322,6 +322,9 @@ inline grpc::Channel& ChannelOf(RpcInfo& info) {
 bool CanConnect(grpc::Channel& channel);
 // As it was given, or in canonical form.
 std::string TargetOf(grpc::Channel& channel);
+inline std::string TargetIfItConnects(grpc::Channel& channel) {
+  return CanConnect(channel) ? TargetOf(channel) : "";
+}
 
 // ---- The chain of interceptors ----
 

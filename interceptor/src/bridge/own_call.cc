@@ -19,9 +19,8 @@ std::string OwnCall::Peer(const grpc::Status& status) {
 AttemptResult OwnCall::ResultOf(grpc::Status& status) const {
   static const Trailers& none = *new Trailers;
   if (status.ok()) return {status, none};
-  const StatusSource source = SourceOf(core(), status, context(), [&] {
-    return CanConnect(ChannelOf(info_)) ? TargetOf(ChannelOf(info_)) : "";
-  });
+  const StatusSource source = SourceOf(
+      core(), status, context(), [&] { return TargetIfItConnects(channel()); });
   return {status, context().GetServerTrailingMetadata(),
           ParentOf(context()) != nullptr, source};
 }

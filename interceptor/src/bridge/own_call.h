@@ -25,6 +25,8 @@ class OwnCall : public OwnAttempt {
  private:
   // The core call, whenever the attempt can be cancelled.
   virtual grpc_call* core() const = 0;
+  // The channel that it is on.
+  virtual grpc::Channel& channel() const { return ChannelOf(info_); }
 };
 
 }  // namespace grpc_retry::internal

@@ -43,10 +43,20 @@ std::string OwnUnary::Peer(const grpc::Status& status) {
   // A tap saves a queue or callback caller a trip through its queue. It also
   // keeps a reply that a timer has overtaken from being parsed.
   tapped_ = timed || api() != Api::kBlocking;
-  if (call_.retry().config().is_watched())
-    Reporter::AnnounceFirstAttempt(call_.retry().config());
+  const RouteId route = call_.retry().first_permit().value_or(Permit()).route;
+  if (call_.retry().config().is_watched()) {
+    Reporter::AnnounceFirstAttempt(call_.retry().config(), route);
+  }
+  if (route != RouteId::kOwn) TakeRoute(route);
   if (timed || call_.retry().deadline() < deadline_) SetUpTimers();
   tapped_ ? Tap::Send(ops_) : ops_.Proceed();
+}
+
+// A batch that cannot be moved is being cancelled. It must not reach the wrong
+// target meanwhile.
+void OwnUnary::TakeRoute(RouteId route) {
+  route_ = call_.link().routes().Open(route, ChannelOf(info_)).channel;
+  if (route_ == nullptr || !MoveToNewCall()) Cancel();
 }
 
 // One timer stands in for all of the machine's, until the first is due.
@@ -61,7 +71,7 @@ std::string OwnUnary::Peer(const grpc::Status& status) {
     SendTimeout(context(), retry);
     if (SetTimer(due_or_timeout)) return;
   }
-  if (needs_timeout && !ShortenDeadline()) {
+  if (needs_timeout && !MoveToNewCall()) {
     SetTimer(due_or_timeout);
   } else if (due != Instant::Never()) {
     SetTimer(due);
@@ -75,17 +85,19 @@ std::string OwnUnary::Peer(const grpc::Status& status) {
   return loop != nullptr;
 }
 
-// Moves the batch to a core call that has the rule's deadline. Returns false if
-// a TryCancel that is held up keeps it from doing so.
-bool OwnUnary::ShortenDeadline() {
+// Moves the batch to a core call that has the rule's deadline, on its route.
+// Returns false if a TryCancel that is held up keeps it from doing so.
+bool OwnUnary::MoveToNewCall() {
   // A context's constructor and destructor run the user's global callbacks, so
   // both are outside the exclusion.
   grpc::ClientContext settings;
   ContextSettings(context()).ApplyTo(settings);
   settings.set_credentials(request_.credentials);
   settings.set_deadline(ToTimespec(call_.retry().deadline()));
-  const CoreCall fresh = BareCalls(info_, call_.retry().config().method())
-                             .NewCoreCall(ops_, settings);
+  const BareCalls own(info_, call_.retry().config().method());
+  const CoreCall fresh =
+      route_ != nullptr ? BareCalls(own, *route_).NewCoreCall(ops_, settings)
+                        : own.NewCoreCall(ops_, settings);
   {
     const CancelExclusion exclusion(context());
     if (!exclusion.holds()) return false;

@@ -33,10 +33,14 @@ class OwnUnary final : public OwnCall,
 
  private:
   grpc_call* core() const override { return context().c_call(); }
+  grpc::Channel& channel() const override {
+    return route_ != nullptr ? *route_ : ChannelOf(info_);
+  }
 
+  void TakeRoute(RouteId route);
   void SetUpTimers();
   bool SetTimer(Instant when);
-  bool ShortenDeadline();
+  bool MoveToNewCall();
   void OnDue() override;
   Next OnCompleted(bool ok) override;
   void OnArrived() override;
@@ -52,6 +56,7 @@ class OwnUnary final : public OwnCall,
   bool came_up_ = false;  // The batch has completed.
   Instant deadline_;      // At which the attempt ends by itself.
   Request request_;
+  std::shared_ptr<grpc::Channel> route_;  // If it goes to another target.
   // The stub's objects live in the arena of the context's first core call.
   CoreCall displaced_;
   std::shared_ptr<LaterInterceptors> later_;  // If the call hedges.

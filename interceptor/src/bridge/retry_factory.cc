@@ -5,13 +5,13 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "interceptor/src/base/target_name.h"
 #include "interceptor/src/bridge/per_channel.h"
 #include "interceptor/src/bridge/retry_interceptor.h"
 #include "interceptor/src/config/built_in_retry.h"
 #include "interceptor/src/options/channel_list.h"
 #include "interceptor/src/options/near_misses.h"
 #include "interceptor/src/options/publisher.h"
-#include "interceptor/src/transport/addresses.h"
 
 namespace grpc_retry::internal {
 namespace {
@@ -58,7 +58,7 @@ class RetryingChannel {
     const Rule* rule = scope != nullptr && scope->rule()
                            ? &*scope->rule()
                            : channel->settings->FindRule(method);
-    if (rule == nullptr && channel->settings->protections.any()) {
+    if (rule == nullptr && channel->covers_every_call()) {
       rule = &NoRule();
     } else if (rule == nullptr) {
       if (scope == nullptr) return nullptr;

@@ -20,7 +20,7 @@ void AttemptSet::Add(Attempt& attempt, std::unique_ptr<Attempt> owner,
     running.exchange->request = core_.request.message;
   }
   ReadIfThereIsRoom(running);
-  if (permit.connecting && core_.gate().steers() && running_.size() == 1) {
+  if (permit.connecting && running_.size() == 1) {
     WatchSlowConnection(running);
   }
   if (core_.kind != CallKind::kUnary &&
@@ -152,32 +152,38 @@ void AttemptSet::WatchIdleness(RunningAttempt& running) {
       });
 }
 
-// pick_first may spend 20 seconds on an address that does not answer, whereas
-// the spare tries all addresses at once. So after a second, an attempt takes
-// whichever route connects first. A stream of requests stays where it is, since
-// its headers alone may start a handler just as we take it back.
+// gRPC may spend 20 seconds on an address that does not answer. So after a
+// second, an attempt takes whichever route connects first: its own, another
+// target, or the spare, which tries all addresses at once.
 void AttemptSet::WatchSlowConnection(RunningAttempt& running) {
-  const auto reroute = [this, attempt = running.attempt] {
-    RunningAttempt& waiting = Find(*attempt);
-    waiting.detour.reset();
-    if (waiting.is_wanted() && !StreamsRequests(core_.kind) &&
-        core_.transport.Connect(RouteId::kOwn) == Connectivity::kConnecting &&
-        core_.transport.Connect(RouteId::kSpare) == Connectivity::kConnected) {
-      Stop(waiting, Fate::kRerouted);
-    }
-  };
   running.detour = core_.RunAt(
-      running.info.start + absl::Seconds(1),
-      [this, reroute, attempt = running.attempt] {
-        Transport& transport = core_.transport;
-        if (transport.Connect(RouteId::kOwn) != Connectivity::kConnecting)
+      running.info.start + absl::Seconds(1), [this, attempt = running.attempt] {
+        RunningAttempt& waiting = Find(*attempt);
+        if (core_.transport.Connect(waiting.permit.route) ==
+            Connectivity::kConnected) {
           return;
-        core_.gate().RecordStuckConnecting();
-        Watch& detour = Find(*attempt).detour;
-        detour =
-            transport.WhenConnected(RouteId::kSpare, core_.AsEvent(reroute));
-        if (detour == nullptr) reroute();
+        }
+        const Routes detours = core_.gate().Detours(waiting.permit);
+        const auto reroute = [this, attempt, detours] {
+          Reroute(Find(*attempt), detours);
+        };
+        waiting.detour = core_.WhenAnyConnects(detours, core_.AsEvent(reroute));
+        if (waiting.detour == nullptr) reroute();
       });
+}
+
+// A stream of requests stays where it is, since its headers alone may start a
+// handler just as we take it back.
+void AttemptSet::Reroute(RunningAttempt& waiting, const Routes& detours) {
+  waiting.detour.reset();
+  const auto is_connected = [this](RouteId route) {
+    return core_.transport.Connect(route) == Connectivity::kConnected;
+  };
+  const auto detour = absl::c_find_if(detours, is_connected);
+  if (detour == detours.end() || is_connected(waiting.permit.route)) return;
+  core_.gate().RecordDetour(waiting.permit.route, *detour, core_.Now());
+  if (waiting.is_wanted() && !StreamsRequests(core_.kind))
+    Stop(waiting, Fate::kRerouted);
 }
 
 // Other calls may be waiting for this stream to close a circuit, or to give the

@@ -43,7 +43,7 @@ struct RunningAttempt {
   std::unique_ptr<Exchange> exchange = nullptr;
   Timer timeout = nullptr;
   // While it waits for a connection: first for a second to pass, and then for
-  // the spare to connect.
+  // another route to connect.
   Watch detour = nullptr;
   Watch connection = nullptr;  // Meanwhile, if its timers are to start then.
   Timer steady = nullptr;      // For a stream that probes or resumes.
@@ -95,6 +95,7 @@ class AttemptSet {
   void StartTimeout(RunningAttempt& running, Instant from);
   void WatchIdleness(RunningAttempt& running);
   void WatchSlowConnection(RunningAttempt& running);
+  void Reroute(RunningAttempt& waiting, const Routes& detours);
   void WatchSteadiness(RunningAttempt& running);
   void Stop(RunningAttempt& running, RunningAttempt::Fate fate);
 

@@ -27,6 +27,12 @@ void Call::Start(Request first) {
     if (state_ != State::kUnstarted || cancelled) return;
     state_ = State::kOpen;
     request = std::move(first);
+    if (const std::string* const target = retry->config().pinned_target();
+        target != nullptr && !itinerary.pin) {
+      const absl::StatusOr<RouteId> pin = gate().Resolve(*target, Now());
+      if (!pin.ok()) return OnBlocked(Obstacle::kBadTarget, pin.status());
+      itinerary.pin = *pin;
+    }
     if (OpenTransport()) return Plan(AttemptKind::kInTurn).StartNow();
     OnBlocked(Obstacle::kNoThread,
               absl::UnavailableError(
@@ -78,7 +84,8 @@ void Call::StartOwn(Request&& first, OwnAttempt& own, Instant own_deadline) {
     state_ = State::kOpen;
     request = std::move(first);
     own_ = &own;
-    Launch(own, nullptr, AttemptKind::kInTurn, {});
+    Launch(own, nullptr, AttemptKind::kInTurn,
+           retry->first_permit().value_or(Permit()));
     if (retry->deadline() < own_deadline) WatchDeadline();
   });
 }
@@ -206,7 +213,13 @@ void Call::OnReady(AttemptKind attempt_kind, Permit permit) {
 void Call::Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
                   AttemptKind attempt_kind, Permit permit) {
   const AttemptInfo info{retry->CountAttempt(), attempt_kind,
-                         owner == nullptr ? retry->start() : Now()};
+                         owner == nullptr ? retry->start() : Now(),
+                         permit.route};
+  itinerary.previous = permit.route;
+  itinerary.previous_start = info.start;
+  if (gate().has_targets() && !itinerary.HasTried(permit.route)) {
+    itinerary.tried.push_back(permit.route);
+  }
   reporter.OnAttemptStart(info);
   attempts_.Add(attempt, std::move(owner), info, permit);
   if (!permit.connecting) {

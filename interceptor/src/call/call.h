@@ -125,6 +125,7 @@ class Call final : public Attempt::Listener,
                                const AttemptOutcome& outcome);
   RetryGate TellChannel(const RunningAttempt& ended, const AttemptFacts& facts,
                         const AttemptOutcome& outcome, Connectivity connection);
+  bool NoteWayOnward(const AttemptOutcome& outcome);
   NextStep Secure(const NextStep& planned);
   NextStep Blocked(Obstacle obstacle, const NextStep& planned = {});
   void OnBlocked(Obstacle obstacle, const absl::Status& error) override;

@@ -29,6 +29,10 @@ struct CallConfig {
   bool is_watched() const {
     return scope != nullptr || !channel->settings->audience.observers.empty();
   }
+  // What CallScope::SetTarget was given, or null.
+  const std::string* pinned_target() const {
+    return scope != nullptr && scope->target() ? &*scope->target() : nullptr;
+  }
   absl::string_view method() const {
     return {method_name.data(), method_name.size()};
   }

@@ -1,6 +1,7 @@
 #include "interceptor/src/call/call_core.h"
 
 #include <algorithm>
+#include <vector>
 
 namespace grpc_retry::internal {
 
@@ -15,6 +16,8 @@ CallCore::CallCore(RetryState&& state, Scheduler& scheduler,
   if (retry->checks_replies()) {
     checks = std::make_unique<ReplyChecks>(rule().check_reply);
   }
+  const std::optional<Permit>& first = retry->first_permit();
+  if (first && first->is_pinned) itinerary.pin = first->route;
 }
 
 bool CallCore::OpenTransport() {
@@ -23,12 +26,25 @@ bool CallCore::OpenTransport() {
   return true;
 }
 
+Watch CallCore::WhenAnyConnects(const Routes& routes, const Task& task) {
+  struct Watches final : Registration {
+    std::vector<Watch> each;
+  };
+  auto all = std::make_unique<Watches>();
+  for (const RouteId route : routes) {
+    if (all->each.emplace_back(transport.WhenConnected(route, task)) ==
+        nullptr) {
+      return nullptr;
+    }
+  }
+  return all;
+}
+
 Candidate CallCore::AsCandidate() const {
   Candidate call;
   call.start = retry->start();
   call.attempts = retry->attempts();
-  call.previous_route = previous_route;
-  call.previous_start = previous_start;
+  call.itinerary = itinerary;
   call.bytes = request.message.size();
   call.minds_connection = gate().MindsConnection(request);
   if (request.wait_for_ready == false) return call;

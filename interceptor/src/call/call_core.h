@@ -39,6 +39,9 @@ class CallCore {
   bool OpenTransport();
   // Whether the caller can take another message.
   bool HasRoom() const;
+  // As Transport::WhenConnected, for whichever route connects first. `task`
+  // must destroy the result.
+  Watch WhenAnyConnects(const Routes& routes, const Task& task);
   // What the channel needs to know of the call. For a call that has a gate.
   Candidate AsCandidate() const;
 
@@ -63,9 +66,7 @@ class CallCore {
   // both.
   Instant held_since = Instant::Never();
   absl::Duration time_connecting;
-  // Of the latest attempt that failed.
-  RouteId previous_route = RouteId::kOwn;
-  Instant previous_start;
+  Itinerary itinerary;
 
  protected:
   CallCore(RetryState&& state, Scheduler& scheduler, Transport& transport,

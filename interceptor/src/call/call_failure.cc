@@ -36,8 +36,10 @@ std::optional<StopReason> Call::AfterAttempt(RunningAttempt& ended,
   }
   const AttemptOutcome outcome = Classify(result, facts, rule());
   const NextStep next = ChooseNextStep(ended, result, facts, outcome);
-  if (!next.stop && next.cost == Cost::kFree && pending_ == nullptr) {
+  if (!next.stop && next.cost == Cost::kFree && pending_ == nullptr &&
+      outcome.cause == Cause::kNoConnection && !outcome.redirect) {
     retry->UncountAttempt();
+    if (retry->attempts() == 0) itinerary.tried.clear();
     reporter.OnAttemptTakenBack(ended.info, result.status, Now());
   } else {
     reporter.OnAttemptEnd(ended.info, *ended.attempt, result.status, outcome,
@@ -104,7 +106,7 @@ NextStep Call::ChooseNextStep(RunningAttempt& ended,
                               const AttemptResult& result,
                               const AttemptFacts& facts,
                               const AttemptOutcome& outcome) {
-  if (outcome.cause <= Cause::kApplication) {
+  if (outcome.cause <= Cause::kApplication && !outcome.moves_on) {
     attempts_.RecordAnswer(ended, outcome.cause);
   }
   CallFacts call;
@@ -120,19 +122,19 @@ NextStep Call::ChooseNextStep(RunningAttempt& ended,
     call.retried_by_grpc =
         facts.grpc_retries && connection == Connectivity::kConnected;
     if (pending_ != nullptr) call.pending_due = pending_->due();
+    call.has_new_target = NoteWayOnward(outcome);
     call.gate = TellChannel(ended, facts, outcome, connection);
-    if (call.gate != RetryGate::kReconnecting ||
-        outcome.delivery != Delivery::kNeverSent) {
-      retry->RecordFailure(outcome, Now());
-    }
+    const bool is_free =
+        call.has_new_target || (call.gate == RetryGate::kReconnecting &&
+                                outcome.delivery == Delivery::kNeverSent);
+    if (!is_free) retry->RecordFailure(outcome, Now());
+    if (itinerary.pin && itinerary.redirect) itinerary.pin = itinerary.redirect;
     last_failure = result.status.ok()
                        ? nullptr
                        : std::make_unique<grpc::Status>(result.status);
     if (rule().before_retry) {
       last_trailers = std::make_unique<Metadata>(CopyMetadata(result.trailers));
     }
-    previous_route = ended.permit.route;
-    previous_start = ended.info.start;
   }
   const NextStep next = Decide(outcome, call, retry->counters(), rule().policy,
                                Now(), scheduler.random());
@@ -142,15 +144,36 @@ NextStep Call::ChooseNextStep(RunningAttempt& ended,
   return next.stop ? next : Secure(next);
 }
 
+// Notes where the next attempt should go. Returns whether the outcome redirects
+// to a target that is allowed, and that the call has not tried.
+bool Call::NoteWayOnward(const AttemptOutcome& outcome) {
+  // A stream that has made progress starts afresh, as a new call would.
+  if (outcome.progress != Progress::kNone) itinerary.tried.clear();
+  itinerary.moves_on = outcome.moves_on;
+  itinerary.redirect.reset();
+  if (!outcome.redirect) return false;
+  const absl::StatusOr<RouteId> route =
+      gate().Resolve(*outcome.redirect, Now());
+  if (!route.ok()) {
+    NoteIgnoredRedirect(retry->config(), route.status());
+    return false;
+  }
+  itinerary.redirect = *route;
+  if (itinerary.HasTried(*route)) return false;
+  itinerary.tried.push_back(*route);
+  return true;
+}
+
 // Looking at the channel takes a thread, so we look only if it matters. A call
 // that was cancelled must not, since its context may be half destroyed.
 Connectivity Call::ConnectionAfter(const RunningAttempt& ended,
                                    const AttemptFacts& facts,
                                    const AttemptOutcome& outcome) {
-  const bool matters =
-      (gate().exists() || facts.grpc_retries) && !outcome.was_answered() &&
-      outcome.cause != Cause::kCancelled && ended.permit.route == RouteId::kOwn;
-  return matters && OpenTransport() ? transport.Connect(RouteId::kOwn)
+  const bool matters = (gate().exists() || facts.grpc_retries) &&
+                       !outcome.was_answered() &&
+                       outcome.cause != Cause::kCancelled &&
+                       ended.permit.route != RouteId::kSpare;
+  return matters && OpenTransport() ? transport.Connect(ended.permit.route)
                                     : Connectivity::kConnected;
 }
 
@@ -161,7 +184,8 @@ RetryGate Call::TellChannel(const RunningAttempt& ended,
                             const AttemptOutcome& outcome,
                             Connectivity connection) {
   constexpr absl::Duration kShortestStall = absl::Milliseconds(20);
-  if (!gate().exists() || outcome.cause <= Cause::kApplication ||
+  if (!gate().exists() ||
+      (outcome.cause <= Cause::kApplication && !outcome.moves_on) ||
       outcome.cause == Cause::kCancelled) {
     return RetryGate::kOpen;
   }
@@ -176,6 +200,7 @@ RetryGate Call::TellChannel(const RunningAttempt& ended,
       (outcome.cause == Cause::kDeadline &&
        (kind() != CallKind::kUnary ||
         evidence.end - evidence.start < kShortestStall));
+  evidence.redirect = itinerary.redirect;
   evidence.connection = connection;
   if (gate().steers() && !outcome.was_answered() && OpenTransport()) {
     evidence.balancing = transport.HowItBalances();
@@ -188,7 +213,7 @@ RetryGate Call::TellChannel(const RunningAttempt& ended,
       (pending_ != nullptr || !attempts_.empty() ||
        ended.info.number != retry->attempts() ||
        ended.info.kind == AttemptKind::kHedge)) {
-    return RetryGate::kHolding;
+    return RetryGate::kMoving;
   }
   // A caller that has asked to fail fast does not wait for a circuit.
   if (request.wait_for_ready == false && answer == RetryGate::kHolding) {

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "interceptor/src/base/text.h"
+
 namespace grpc_retry::internal {
 namespace {
 
@@ -21,7 +23,7 @@ void Announce(const ChannelHealth::Change& change,
 
 [[gnu::hot]] MethodHealth* Gate::HealthOf(const CallConfig& config) {
   if (config.channel == nullptr ||
-      (!config.channel->settings->protections.any() &&
+      (!config.channel->covers_every_call() &&
        config.rule->wait_for_connection <= absl::ZeroDuration())) {
     return nullptr;
   }
@@ -50,26 +52,89 @@ bool Gate::MindsConnection(const Request& request) const {
 Admission Gate::Admit(Candidate call, Place& place, Transport& transport,
                       Scheduler& scheduler) const {
   const Instant now = scheduler.Now();
-  call.connection = transport.Connect(RouteId::kOwn);
-  if (call.connection == Connectivity::kFailed &&
-      (holds() || now < call.patient_until)) {
-    transport.HurryToConnect(RouteId::kOwn);
+  if (has_targets()) {
+    ChooseTarget(call, transport, now);
+  } else {
+    call.connection = Look(RouteId::kOwn, call, transport, now);
   }
   Admission admission = AsClient([&](const ChannelHealth::Client& client) {
     return channel().Admit(client, call, place.waiter_, now,
                            scheduler.random());
   });
   place.held_since_ = place.waiter_.held_since;
-  if (admission.permit.route != RouteId::kOwn) {
-    OpenRoute(call, transport, now, admission.permit);
+  if (admission.permit.route == RouteId::kSpare) {
+    OpenSpare(call, transport, now, admission.permit);
   }
   return admission;
 }
 
-// The attempt stays on the user's own channel unless the route can take it. A
-// first attempt may be the call's only one, so it needs a route that has
+Connectivity Gate::Look(RouteId route, const Candidate& call,
+                        Transport& transport, Instant now) const {
+  const Connectivity connection = transport.Connect(route);
+  if (connection == Connectivity::kFailed &&
+      (holds() || has_targets() || now < call.patient_until)) {
+    transport.HurryToConnect(route);
+  }
+  return connection;
+}
+
+// The channel's health cannot look at connections, so calls do that for it.
+void Gate::ChooseTarget(Candidate& call, Transport& transport,
+                        Instant now) const {
+  const auto tell = [&](RouteId route, Connectivity connection) {
+    return AsClient([&](const ChannelHealth::Client& client) {
+      return channel().Observe(client, route, connection, now);
+    });
+  };
+  for (const RouteId route : channel().DueForALook(call.itinerary, now)) {
+    tell(route, Look(route, call, transport, now));
+  }
+  call.has_targets = true;
+  do {
+    const Failover::Choice choice = channel().ChooseTarget(call, now);
+    call.target = choice.route;
+    call.target_is_fresh = choice.is_fresh;
+    call.connection = Look(call.target, call, transport, now);
+  } while (call.connection == Connectivity::kFailed &&
+           tell(call.target, call.connection));
+}
+
+absl::StatusOr<RouteId> Gate::Resolve(absl::string_view target,
+                                      Instant now) const {
+  if (!has_targets()) {
+    return absl::InvalidArgumentError("the target " + Quote(target) +
+                                      " needs a channel from CreateChannel, "
+                                      "with SetFailover or AllowTargets");
+  }
+  const Targets& allowed = config_.channel->settings->targets;
+  return targets()->Resolve(target, allowed.allow, allowed.most_allowed, now);
+}
+
+std::optional<Permit> Gate::FirstPermitAmongTargets(Instant now) const {
+  Permit permit;
+  std::optional<RouteId> route = RouteId::kOwn;
+  if (const std::string* const target = config_.pinned_target()) {
+    const absl::StatusOr<RouteId> pin = Resolve(*target, now);
+    route = pin.ok() ? std::optional(*pin) : std::nullopt;
+    permit.is_pinned = true;
+  } else if (has_targets()) {
+    route = channel().FirstRoute(now);
+  }
+  if (!route) return std::nullopt;
+  permit.route = *route;
+  return permit;
+}
+
+void Gate::RecordDetour(RouteId stuck, RouteId detour, Instant now) const {
+  AsClient([&](const ChannelHealth::Client& client) {
+    channel().RecordDetour(client, stuck, detour, now);
+  });
+}
+
+// The attempt stays on the user's own channel unless the spare can take it. A
+// first attempt may be the call's only one, so it needs a spare that has
 // connected already.
-void Gate::OpenRoute(const Candidate& call, Transport& transport, Instant now,
+void Gate::OpenSpare(const Candidate& call, Transport& transport, Instant now,
                      Permit& permit) const {
   if (permit.replaces_route) transport.Replace(permit.route);
   const Connectivity route = transport.Connect(permit.route);

@@ -30,7 +30,17 @@ class Gate {
     return !exists() || channel().IsClear(protections(), *method_);
   }
   bool holds() const { return exists() && protections().holds(); }
-  bool steers() const { return exists() && protections().steering; }
+  bool has_targets() const { return exists() && targets() != nullptr; }
+  bool steers() const {
+    return exists() && protections().steering && !has_targets();
+  }
+  // The route to a target that a redirect or the caller has named.
+  absl::StatusOr<RouteId> Resolve(absl::string_view target, Instant now) const;
+  // Where a new call goes, unless it has to ask or its caller's target is bad.
+  std::optional<Permit> FirstPermit(Instant now) const {
+    if (config_.scope == nullptr && !has_targets()) return Permit();
+    return FirstPermitAmongTargets(now);
+  }
   bool throttles() const;
 
   // The rest is for a gate that exists.
@@ -41,19 +51,32 @@ class Gate {
   // It fills in what `call` says of the connection.
   Admission Admit(Candidate call, Place& place, Transport& transport,
                   Scheduler& scheduler) const;
-  // These three are as in ChannelHealth.
+  // The rest are as in ChannelHealth.
   void RecordAnswer(const Permit& permit, Cause cause, Instant start,
                     Instant end) const;
   RetryGate RecordFailure(const Evidence& evidence, const Candidate& call,
                           Instant held_since) const;
-  void RecordStuckConnecting() const { channel().RecordStuckConnecting(); }
+  Routes ToWatch(const Itinerary& call, RouteId route) const {
+    return channel().ToWatch(call, route);
+  }
+  Routes Detours(const Permit& permit) const {
+    return channel().Detours(protections(), permit);
+  }
+  void RecordDetour(RouteId stuck, RouteId detour, Instant now) const;
 
  private:
   ChannelHealth& channel() const { return config_.channel->state->health(); }
   const Protections& protections() const {
     return config_.channel->settings->protections;
   }
-  void OpenRoute(const Candidate& call, Transport& transport, Instant now,
+  TargetList* targets() const {
+    return config_.channel->state->setup.targets.get();
+  }
+  std::optional<Permit> FirstPermitAmongTargets(Instant now) const;
+  Connectivity Look(RouteId route, const Candidate& call, Transport& transport,
+                    Instant now) const;
+  void ChooseTarget(Candidate& call, Transport& transport, Instant now) const;
+  void OpenSpare(const Candidate& call, Transport& transport, Instant now,
                  Permit& permit) const;
   template <typename Use>
   auto AsClient(Use use) const;

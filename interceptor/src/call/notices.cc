@@ -59,4 +59,12 @@ void NoteIfUnhedged(const RetryState& call) {
   }
 }
 
+void NoteIgnoredRedirect(const CallConfig& config, const absl::Status& why) {
+  if (config.channel == nullptr ||
+      config.channel->state->warned_of_redirect.exchange(true))
+    return;
+  LogLine(absl::StrCat("a redirect of ", Escape(config.method()),
+                       " was not followed, because ", why.message()));
+}
+
 }  // namespace grpc_retry::internal

@@ -14,6 +14,9 @@ void NoteUndeclaredFailure(absl::string_view method);
 // For a call whose rule hedges: says why if the call cannot be hedged.
 void NoteIfUnhedged(const RetryState& call);
 
+// Once for each channel.
+void NoteIgnoredRedirect(const CallConfig& config, const absl::Status& why);
+
 }  // namespace grpc_retry::internal
 
 #endif  // GRPC_RETRY_SRC_CALL_NOTICES_H_

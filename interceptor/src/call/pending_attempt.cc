@@ -89,6 +89,7 @@ bool PendingAttempt::WaitAtGate() {
   const Gate gate = core_.gate();
   if (!gate.exists()) return false;
   if (is_first() && place_ == nullptr && gate.is_clear() &&
+      !gate.has_targets() &&
       core_.transport.Connect(RouteId::kOwn) == Connectivity::kConnected) {
     return false;
   }
@@ -131,8 +132,8 @@ Admission PendingAttempt::AskGate() {
   CountTimeConnecting();
   Candidate call = core_.AsCandidate();
   call.is_hedge = kind_ == AttemptKind::kHedge;
-  if ((gate.holds() || gate.steers()) &&
-      (!is_first() || retry.repeatability() == Repeatability::kRepeatable)) {
+  call.is_repeatable = retry.repeatability() == Repeatability::kRepeatable;
+  if ((gate.holds() || gate.steers()) && (!is_first() || call.is_repeatable)) {
     call.tries_left = TriesLeft(retry.counters(), core_.rule().policy,
                                 core_.Now(), core_.scheduler.random());
   }
@@ -153,9 +154,10 @@ void PendingAttempt::Hold(const Admission& admission) {
   } else {
     wait_ = Wait::kConnection;
     waiting_since_ = core_.Now();
-    if (connection_ == nullptr) {
-      connection_ =
-          core_.transport.WhenConnected(RouteId::kOwn, core_.AsEvent([this] {
+    if (connection_ == nullptr || core_.gate().has_targets()) {
+      connection_ = core_.WhenAnyConnects(
+          core_.gate().ToWatch(core_.itinerary, admission.permit.route),
+          core_.AsEvent([this] {
             connection_.reset();
             Proceed();
           }));

@@ -16,9 +16,11 @@ const Audience& AudienceOf(const CallConfig& config) {
                                    : *nobody;
 }
 
-absl::string_view TargetOf(const CallConfig& config) {
+std::string TargetOf(const CallConfig& config, RouteId route) {
   if (config.channel == nullptr) return "";
-  return config.channel->state->target;
+  const ChannelState& state = *config.channel->state;
+  return route <= RouteId::kSpare ? state.target
+                                  : state.setup.targets->NameOf(route);
 }
 
 uint64_t IdOf(const CallConfig& config) {
@@ -26,18 +28,18 @@ uint64_t IdOf(const CallConfig& config) {
   return config.id;
 }
 
-void Announce(const CallConfig& config, int number, bool hedge) {
+void Announce(const CallConfig& config, int number, bool hedge, RouteId route) {
   if (std::exchange(config.attempts_announced, number) == number) return;
   for (const auto& observer : AudienceOf(config).observers) {
-    observer->OnAttemptStart(config.method(),
-                             {number, hedge, IdOf(config), TargetOf(config)});
+    observer->OnAttemptStart(config.method(), {number, hedge, IdOf(config),
+                                               TargetOf(config, route)});
   }
 }
 
 }  // namespace
 
-void Reporter::AnnounceFirstAttempt(const CallConfig& config) {
-  Announce(config, 1, /*hedge=*/false);
+void Reporter::AnnounceFirstAttempt(const CallConfig& config, RouteId route) {
+  Announce(config, 1, /*hedge=*/false, route);
 }
 
 void Reporter::OnHeld(int next_attempt) {
@@ -48,7 +50,7 @@ void Reporter::OnHeld(int next_attempt) {
   }
   for (const auto& observer : audience.observers) {
     observer->OnCallHeld(config_.method(), {next_attempt, false, IdOf(config_),
-                                            TargetOf(config_)});
+                                            TargetOf(config_, route_)});
   }
 }
 
@@ -58,7 +60,7 @@ void Reporter::OnAttemptStart(const AttemptInfo& attempt) {
   if (std::exchange(taken_back_, nullptr) == nullptr) ++running_;
   attempts_ = attempt.number;
   if (hedge) ++hedges_;
-  Announce(config_, attempt.number, hedge);
+  Announce(config_, attempt.number, hedge, attempt.route);
 }
 
 void Reporter::OnAttemptEnd(const AttemptInfo& info, Attempt& attempt,
@@ -70,11 +72,11 @@ void Reporter::OnAttemptEnd(const AttemptInfo& info, Attempt& attempt,
   const bool succeeded = next.stop == StopReason::kSucceeded;
   hedge_won_ = succeeded && info.kind == AttemptKind::kHedge;
   const bool rejected = outcome.cause == Cause::kRejectedReply;
-  CountEnd(info,
-           rejected      ? End::kRejected
-           : status.ok() ? End::kFine
-                         : End::kFailed,
-           now);
+  End end = status.ok() ? End::kFine : End::kFailed;
+  if (rejected) end = End::kRejected;
+  if (outcome.redirect) end = End::kRedirected;
+  CountEnd(info, end, now);
+  route_ = info.route;
   // Finding the peer costs some time, so it is done only if someone may ask.
   if (config_.is_watched() || (next.stop && !succeeded)) {
     peer_ = attempt.Peer(status);
@@ -122,7 +124,7 @@ void Reporter::OnCallEnd(const grpc::Status& status, StopReason reason,
   summary.time_in_backoff = time_in_backoff_;
   if (!status.ok() || config_.is_watched()) {
     summary.peer = std::move(peer_);
-    summary.target = std::string(TargetOf(config_));
+    summary.target = TargetOf(config_, route_);
     summary.call_id = IdOf(config_);
   }
 
@@ -146,6 +148,7 @@ void Reporter::CountEnd(const AttemptInfo& info, End end, Instant now) {
         ++(info.kind == AttemptKind::kHedge ? counts.hedges : counts.retries);
       }
       if (end == End::kFailed) ++counts.failed_attempts;
+      if (end == End::kRedirected) ++counts.redirects;
       if (end == End::kRejected) ++counts.rejected_replies;
     });
   }
@@ -160,7 +163,8 @@ AttemptRecord Reporter::RecordOf(const AttemptInfo& info,
   record.status = status;
   record.start = info.start - start_;
   record.duration = now - info.start;
-  record.target = std::string(TargetOf(config_));
+  record.target = TargetOf(config_, info.route);
+  record.is_own_target = info.route <= RouteId::kSpare;
   record.call_id = IdOf(config_);
   return record;
 }

@@ -20,6 +20,7 @@ struct AttemptInfo {
   int number = 0;
   AttemptKind kind = AttemptKind::kInTurn;
   Instant start;
+  RouteId route = RouteId::kOwn;
 };
 
 // Tells one call's scope, observers and counters what it does. It decides
@@ -32,7 +33,7 @@ class Reporter {
 
   // For a unary call that is the caller's own, whose machine is built only
   // later. Its OnAttemptStart then tells nobody.
-  static void AnnounceFirstAttempt(const CallConfig& config);
+  static void AnnounceFirstAttempt(const CallConfig& config, RouteId route);
 
   void OnHeld(int next_attempt);
   void OnAttemptStart(const AttemptInfo& attempt);
@@ -59,7 +60,7 @@ class Reporter {
     Instant end;
   };
 
-  enum class End { kFine, kFailed, kRejected };
+  enum class End { kFine, kFailed, kRejected, kRedirected };
 
   void CountEnd(const AttemptInfo& info, End end, Instant now);
   AttemptRecord RecordOf(const AttemptInfo& info, const grpc::Status& status,
@@ -69,6 +70,7 @@ class Reporter {
 
   const CallConfig& config_;
   const Instant start_;
+  RouteId route_ = RouteId::kOwn;  // Of the last attempt that it waited for.
   int attempts_ = 0;
   int hedges_ = 0;
   int running_ = 0;

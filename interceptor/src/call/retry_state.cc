@@ -22,6 +22,7 @@ constexpr absl::Duration kLastAttemptMargin = absl::Milliseconds(100);
                                     Instant callers_deadline, Instant start)
     : config_(std::move(config)),
       health_(Gate::HealthOf(config_)),
+      first_permit_(gate().FirstPermit(start)),
       census_(config_.channel != nullptr
                   ? Census::Entry(config_.channel->state->census,
                                   config_.channel->copy)
@@ -86,7 +87,9 @@ void RetryState::RecordFailure(const AttemptOutcome& outcome, Instant now) {
 [[gnu::hot]] void RetryState::OnFirstAttemptSucceeded(
     absl::FunctionRef<Instant()> now) {
   if (rule().hedging) OnAnswer(now());
-  if (gate().exists()) gate().RecordAnswer({}, Cause::kOk, start_, now());
+  if (gate().exists())
+    gate().RecordAnswer(first_permit_.value_or(Permit()), Cause::kOk, start_,
+                        now());
   RecordSuccess();
   census_.Leave();
   for (const auto& tallies : config_.channel->settings->audience.tallies) {

@@ -24,6 +24,8 @@ class RetryState {
   const Rule& rule() const { return *config_.rule; }
   CallKind kind() const { return kind_; }
   Gate gate() const { return {config_, health_}; }
+  // As Gate::FirstPermit, when the call began.
+  const std::optional<Permit>& first_permit() const { return first_permit_; }
   Census::Entry& census() { return census_; }
   RetryCounters& counters() { return counters_; }
   const RetryCounters& counters() const { return counters_; }
@@ -80,6 +82,7 @@ class RetryState {
 
   CallConfig config_;
   MethodHealth* health_;
+  std::optional<Permit> first_permit_;
   Census::Entry census_;
   CallKind kind_;
   int attempts_ = 0;

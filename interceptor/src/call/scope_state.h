@@ -2,6 +2,7 @@
 #define GRPC_RETRY_SRC_CALL_SCOPE_STATE_H_
 
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "grpc_retry/call_scope.h"
@@ -19,6 +20,8 @@ class ScopeState {
   bool Claim();
   // For whoever has claimed it.
   std::optional<Rule>& rule() { return rule_; }
+  // It is set before the call begins.
+  std::optional<std::string>& target() { return target_; }
 
   void Add(const AttemptRecord& attempt);
   void End(const CallSummary& summary);
@@ -26,6 +29,7 @@ class ScopeState {
 
  private:
   std::optional<Rule> rule_;
+  std::optional<std::string> target_;
   mutable Mutex mu_;
   bool claimed_ ABSL_GUARDED_BY(mu_) = false;
   CallRecord record_ ABSL_GUARDED_BY(mu_);

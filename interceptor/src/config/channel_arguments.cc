@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/types/span.h"
+#include "interceptor/src/base/target_name.h"
 #include "interceptor/src/base/text.h"
 #include "interceptor/src/config/entries.h"
 #include "interceptor/src/config/grpc_part.h"
@@ -125,6 +126,17 @@ bool SetsReconnectBackoff(const grpc::ChannelArguments& arguments) {
 
 void ResolvePromptly(grpc::ChannelArguments& arguments) {
   SetUnlessGiven(arguments, GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
+}
+
+grpc::ChannelArguments ArgumentsFor(absl::string_view target,
+                                    const grpc::ChannelArguments& arguments) {
+  grpc::ChannelArguments its = arguments;
+  LeaveRetriesToOneLayer(target, its);
+  if (!HasNoHostName(target)) {
+    Mask(its, GRPC_SSL_TARGET_NAME_OVERRIDE_ARG);
+    Mask(its, GRPC_ARG_DEFAULT_AUTHORITY);
+  }
+  return its;
 }
 
 std::optional<grpc::ChannelArguments> SpareArguments(

@@ -31,6 +31,12 @@ std::optional<grpc::ChannelArguments> SpareArguments(
     const grpc::ChannelArguments& arguments, const std::string& balancer,
     const std::string& service_config);
 
+// The arguments for a channel to a further target. A name for TLS that was
+// given for the channel's own target applies only to one that has no name of
+// its own.
+grpc::ChannelArguments ArgumentsFor(absl::string_view target,
+                                    const grpc::ChannelArguments& arguments);
+
 }  // namespace grpc_retry::internal
 
 #endif  // GRPC_RETRY_SRC_CONFIG_CHANNEL_ARGUMENTS_H_

@@ -3,9 +3,11 @@
 #ifndef GRPC_RETRY_SRC_ENGINE_ADMISSION_H_
 #define GRPC_RETRY_SRC_ENGINE_ADMISSION_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <optional>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
@@ -34,8 +36,10 @@ struct Protections {
 };
 
 // A route is a gRPC channel on which attempts can be made: the user's own, or
-// the spare, which is a second channel to the same target.
+// the spare, which is a second channel to the same target. Each further target
+// has a number after those.
 enum class RouteId { kOwn, kSpare };
+using Routes = std::vector<RouteId>;
 
 // How the user's channel chooses among its backends.
 enum class Balancing {
@@ -55,13 +59,28 @@ inline Balancing BalancingOf(absl::string_view balancer) {
 
 enum class Connectivity { kConnected, kConnecting, kFailed };
 
+// Where a call has been, and where it has been told to go.
+struct Itinerary {
+  bool HasTried(RouteId route) const {
+    return std::count(tried.begin(), tried.end(), route) > 0;
+  }
+
+  // Of its latest attempt.
+  RouteId previous = RouteId::kOwn;
+  Instant previous_start;
+  // The rest is for a channel with several targets.
+  Routes tried;
+  bool moves_on = false;            // As its latest failure suggests.
+  std::optional<RouteId> redirect;  // What that failure named.
+  std::optional<RouteId> pin;       // From CallScope::SetTarget.
+};
+
 // A call that is ready to make an attempt.
 struct Candidate {
   Instant start;     // Of the call.
   int attempts = 0;  // So far.
-  // Of the latest of those.
-  RouteId previous_route = RouteId::kOwn;
-  Instant previous_start;
+  Itinerary itinerary;
+  bool is_repeatable = true;
   bool is_hedge = false;
   int tries_left = 1;  // Counting this attempt.
   size_t bytes = 0;    // Of its request.
@@ -71,6 +90,10 @@ struct Candidate {
   Instant patient_until;
   // False if the caller has chosen for itself whether to wait for a connection.
   bool minds_connection = true;
+  // The gate fills in these four. With several targets, it chooses one first.
+  bool has_targets = false;
+  RouteId target = RouteId::kOwn;
+  bool target_is_fresh = false;  // The call has not failed there.
   Connectivity connection = Connectivity::kConnected;
   // Set if the budget has yet to pay for this attempt. It returns whether the
   // budget has now done so.
@@ -97,6 +120,7 @@ struct Permit {
   // The channel is not connected, so gRPC will queue the attempt or fail it.
   bool connecting = false;
   bool replaces_route = false;  // The route is to get new connections first.
+  bool is_pinned = false;       // The caller chose the route.
   RouteId route = RouteId::kOwn;
 };
 
@@ -139,7 +163,8 @@ struct Evidence {
   // Whether it says nothing of the next attempt. That is so of a stream that
   // was answered before it broke, and of a deadline that was very short.
   bool is_beside_the_point = false;
-  // Of the user's own channel, just afterwards.
+  std::optional<RouteId> redirect = std::nullopt;  // If the channel allows it.
+  // Of the attempt's target, just afterwards.
   Connectivity connection = Connectivity::kConnected;
   Balancing balancing = Balancing::kNoSpare;
 };

@@ -38,6 +38,15 @@ Sign SignForCircuit(const Evidence& evidence, const Protections& protections) {
              : sign;
 }
 
+// A target that turns every call away is of no use, however politely it does
+// so.
+Sign SignForFailover(const Evidence& evidence) {
+  const Sign sign = CautiousSign(evidence);
+  return sign == Sign::kGood && evidence.outcome.delivery == Delivery::kRefused
+             ? Sign::kBad
+             : sign;
+}
+
 bool IsRejection(const Evidence& evidence) {
   const Cause cause = evidence.outcome.cause;
   return StrictSign(evidence) != Sign::kNone && cause >= Cause::kOverload &&
@@ -59,6 +68,11 @@ Health HealthOfMethod(const MethodHealth& method,
 
 }  // namespace
 
+ChannelHealth::ChannelHealth(std::shared_ptr<const TargetList> targets)
+    : failover_(targets != nullptr
+                    ? std::make_unique<Failover>(std::move(targets))
+                    : nullptr) {}
+
 [[gnu::hot]] bool ChannelHealth::IsClear(const Protections& protections,
                                          const MethodHealth& method) const {
   return !(protections.is_strict() && method.circuit.is_open()) &&
@@ -66,17 +80,67 @@ Health HealthOfMethod(const MethodHealth& method,
          !(protections.steering && router_.Diverts(method.route));
 }
 
+Routes ChannelHealth::DueForALook(const Itinerary& call, Instant now) {
+  Lock lock(mu_);
+  return failover_->DueForALook(call, now);
+}
+
+bool ChannelHealth::Observe(const Client& client, RouteId route,
+                            Connectivity connection, Instant now) {
+  bool changed = false;
+  Update(client, now,
+         [&] { changed = failover_->Observe(route, connection, now); });
+  return changed;
+}
+
+Failover::Choice ChannelHealth::ChooseTarget(const Candidate& call,
+                                             Instant now) {
+  Lock lock(mu_);
+  return failover_->Choose(call, now);
+}
+
+Routes ChannelHealth::ToWatch(const Itinerary& call, RouteId route) {
+  if (failover_ == nullptr || call.pin) return {route};
+  Lock lock(mu_);
+  return failover_->ToWatch(route);
+}
+
+Routes ChannelHealth::Detours(const Protections& protections,
+                              const Permit& permit) {
+  if (Steers(protections)) return {RouteId::kSpare};
+  if (failover_ == nullptr || permit.is_pinned) return {};
+  Lock lock(mu_);
+  return failover_->Alternatives(permit.route);
+}
+
+void ChannelHealth::RecordDetour(const Client& client, RouteId stuck,
+                                 RouteId detour, Instant now) {
+  Update(client, now, [&] {
+    if (failover_ == nullptr) return router_.OnStuckConnecting();
+    failover_->Observe(detour, Connectivity::kConnected, now);
+    failover_->Observe(stuck, Connectivity::kConnecting, now);
+  });
+}
+
+ConnectionHealth& ChannelHealth::ConnectionFor(bool is_pinned, RouteId route) {
+  return is_pinned ? failover_->ConnectionOf(route) : connection_;
+}
+
 Admission ChannelHealth::Admit(const Client& client, const Candidate& call,
                                Waiter& waiter, Instant now,
                                absl::BitGenRef random) {
   Admission admission = Admission::Go();
   Update(client, now, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
-    connection_.Observe(call.connection, now);
+    const bool is_pinned = call.itinerary.pin.has_value();
+    ConnectionHealth& connection = ConnectionFor(is_pinned, call.target);
+    connection.Observe(call.connection, now);
     NoteChanges(client);
-    admission = connection_.Admit(call, waiter, client.protections, now, held_);
+    admission = connection.Admit(call, waiter, client.protections, now, held_);
+    admission.permit.route = call.target;
     if (admission.verdict != Admission::Verdict::kGo) return;
     const Permit by_connection = admission.permit;
     admission = AdmitToMethod(client, call, waiter, now, random);
+    admission.permit.is_pinned = is_pinned;
     admission.permit.connecting = by_connection.connecting;
     if (admission.permit.kind == Permit::Kind::kOrdinary) {
       admission.permit.kind = by_connection.kind;
@@ -90,9 +154,9 @@ Admission ChannelHealth::AdmitToMethod(const Client& client, Candidate call,
                                        absl::BitGenRef random) {
   const Protections& protections = client.protections;
   MethodHealth& method = client.method;
-  const RouteChoice choice = protections.steering
+  const RouteChoice choice = Steers(protections)
                                  ? router_.Choose(call, method.route, now)
-                                 : RouteChoice();
+                                 : RouteChoice{call.target};
   // Under an open circuit it waits in the line instead, so that such calls do
   // not all come back at the same moment.
   if (now < choice.not_before &&
@@ -106,9 +170,10 @@ Admission ChannelHealth::AdmitToMethod(const Client& client, Candidate call,
   if (router_.IsUntried(choice.route, now)) call.pay = nullptr;
 
   Admission admission = Admission::Go();
-  // A hedge follows an attempt that has passed the breaker.
+  // A hedge follows an attempt that has passed the breaker. A retry that goes
+  // to a fresh target has nothing to wait for.
   if (protections.breaker && !call.is_hedge &&
-      (protections.is_strict() || call.attempts > 0)) {
+      (call.attempts > 0 ? !call.target_is_fresh : protections.is_strict())) {
     method.circuit.Observe(call, protections, now);
     NoteChanges(client);
     admission = method.circuit.Admit(call, choice, waiter, *protections.breaker,
@@ -124,9 +189,9 @@ Admission ChannelHealth::AdmitToMethod(const Client& client, Candidate call,
         "the server is rejecting most calls of this method");
   }
   admission.permit.route = choice.route;
-  if (protections.steering) {
+  if (Steers(protections))
     router_.Take(call, method.route, now, admission.permit);
-  }
+  if (failover_ != nullptr) failover_->Take(choice.route, now);
   return admission;
 }
 
@@ -144,13 +209,17 @@ void ChannelHealth::Leave(const Client& client, Waiter& waiter) {
   if (protections.throttling) {
     method.throttle.AddAccept(*protections.throttling, end);
   }
-  if (permit.kind == Permit::Kind::kOrdinary && permit.route == RouteId::kOwn &&
-      connection_.is_calm() && router_.is_calm() && !method.circuit.is_open()) {
+  const bool route_is_calm =
+      failover_ == nullptr
+          ? permit.route == RouteId::kOwn && router_.is_calm()
+          : !permit.is_pinned && failover_->IsCalm(permit.route);
+  if (permit.kind == Permit::Kind::kOrdinary && route_is_calm &&
+      connection_.is_calm() && !method.circuit.is_open()) {
     router_.AddSuccess(end);
     return method.circuit.AddSuccess(protections, end);
   }
   Update(client, end, [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_) {
-    Record(client, {permit, start, end, {cause}});
+    Record(client, {permit, start, end, {cause}}, {});
   });
 }
 
@@ -165,11 +234,16 @@ RetryGate ChannelHealth::RecordFailure(const Client& client,
       client.method.throttle.AddRejection(*protections.throttling,
                                           evidence.end);
     }
-    Record(client, evidence);
-    gate = evidence.connection == Connectivity::kConnected
-               ? GateOfMethod(client, evidence)
-               : connection_.GateFor(call, std::min(held_since, evidence.end),
-                                     evidence, protections);
+    Record(client, evidence, call.itinerary);
+    if (const auto moving = GateOfFailover(evidence, call.itinerary)) {
+      gate = *moving;
+    } else if (evidence.connection == Connectivity::kConnected) {
+      gate = GateOfMethod(client, evidence);
+    } else {
+      gate = ConnectionFor(evidence.permit.is_pinned, evidence.permit.route)
+                 .GateFor(call, std::min(held_since, evidence.end), evidence,
+                          protections);
+    }
   });
   return gate;
 }
@@ -183,28 +257,51 @@ void ChannelHealth::RecordSpareFailedToConnect(const Client& client,
                  client.method.route);
 }
 
-void ChannelHealth::RecordStuckConnecting() {
-  Lock lock(mu_);
-  router_.OnStuckConnecting();
-}
-
-void ChannelHealth::Record(const Client& client, const Evidence& evidence) {
+void ChannelHealth::Record(const Client& client, const Evidence& evidence,
+                           const Itinerary& call) {
   const Protections& protections = client.protections;
+  const Permit& permit = evidence.permit;
   MethodHealth& method = client.method;
-  if (evidence.permit.kind == Permit::Kind::kReleased) {
-    connection_.line().ReturnCredit();
+  if (failover_ != nullptr) {
+    failover_->Record(evidence, SignForFailover(evidence));
+  } else if (protections.steering || evidence.outcome.was_answered()) {
+    router_.Record(evidence, CautiousSign(evidence), method.route);
+  }
+  // One target's trouble is neither the channel's nor the method's, as long as
+  // the call has another to go to.
+  const bool can_move = failover_ != nullptr && !permit.is_pinned;
+  ConnectionHealth& connection = ConnectionFor(permit.is_pinned, permit.route);
+  if (permit.route != RouteId::kSpare &&
+      !(can_move && evidence.connection == Connectivity::kFailed &&
+        failover_->AnyIsReachable())) {
+    connection.Record(evidence);
+  }
+  const Sign sign = SignForCircuit(evidence, protections);
+  if (protections.breaker &&
+      !(can_move && sign == Sign::kBad && failover_->FreshTarget(call))) {
+    method.circuit.Record(evidence, sign, protections);
+  }
+  if (permit.kind == Permit::Kind::kReleased) {
+    connection.line().ReturnCredit();
     method.circuit.line().ReturnCredit();
   }
-  if (evidence.permit.route == RouteId::kOwn) connection_.Record(evidence);
-  router_.Record(evidence,
-                 protections.steering || evidence.outcome.was_answered()
-                     ? CautiousSign(evidence)
-                     : Sign::kNone,
-                 method.route);
-  if (protections.breaker) {
-    method.circuit.Record(evidence, SignForCircuit(evidence, protections),
-                          protections);
+}
+
+// Empty unless the call is to move to another target.
+std::optional<RetryGate> ChannelHealth::GateOfFailover(const Evidence& evidence,
+                                                       const Itinerary& call) {
+  if (failover_ == nullptr || call.pin) return std::nullopt;
+  const AttemptOutcome& outcome = evidence.outcome;
+  if (evidence.connection == Connectivity::kFailed &&
+      outcome.cause == Cause::kNoConnection && failover_->AnyIsReachable()) {
+    return RetryGate::kReconnecting;
   }
+  if (!outcome.moves_on || !failover_->FreshTarget(call)) return std::nullopt;
+  const bool target_is_down = evidence.connection != Connectivity::kConnected ||
+                              failover_->IsFailing(evidence.permit.route);
+  return target_is_down && outcome.delivery != Delivery::kRefused
+             ? RetryGate::kMoving
+             : RetryGate::kOpen;
 }
 
 RetryGate ChannelHealth::GateOfMethod(const Client& client,
@@ -241,21 +338,28 @@ std::map<std::string, Health> ChannelHealth::Troubles(
   return troubles;
 }
 
+std::vector<Failover::Report> ChannelHealth::Targets(Instant now) {
+  Lock lock(mu_);
+  return failover_->Reports(now);
+}
+
 Health ChannelHealth::HealthOfChannel(const Protections& protections,
                                       Instant now) {
   const Health health = connection_.health(protections, now);
-  return health == Health::kHealthy && protections.steering &&
-                 router_.IsSuspect(now)
-             ? Health::kSuspect
-             : health;
+  const bool is_suspect = failover_ != nullptr
+                              ? failover_->is_suspect()
+                              : protections.steering && router_.IsSuspect(now);
+  return health == Health::kHealthy && is_suspect ? Health::kSuspect : health;
 }
 
 void ChannelHealth::NoteChanges(const Client& client) {
   const Health channel = HealthOfChannel(client.protections, now_);
   if (std::exchange(announced_, channel) != channel) {
+    const absl::Status& cause_of_moving =
+        failover_ != nullptr ? failover_->last_error() : router_.last_error();
     changes_.push_back({"", channel,
                         channel == Health::kSuspect
-                            ? router_.last_error()
+                            ? cause_of_moving
                             : connection_.last_error()});
   }
   MethodHealth& method = client.method;
@@ -277,6 +381,7 @@ void ChannelHealth::Update(const Client& client, Instant now,
     NoteChanges(client);
     connection_.line().CollectWakeUps(held_);
     client.method.circuit.line().CollectWakeUps(held_);
+    if (failover_ != nullptr) failover_->CollectWakeUps(held_);
     to_wake.swap(held_.to_wake);
     announces = !changes_.empty() && !std::exchange(announcing_, true);
   }

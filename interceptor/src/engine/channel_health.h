@@ -3,8 +3,10 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/random/bit_gen_ref.h"
@@ -12,6 +14,7 @@
 #include "interceptor/src/base/per_method.h"
 #include "interceptor/src/engine/circuit.h"
 #include "interceptor/src/engine/connection_health.h"
+#include "interceptor/src/engine/failover.h"
 #include "interceptor/src/engine/router.h"
 #include "interceptor/src/engine/throttle.h"
 
@@ -46,11 +49,32 @@ class ChannelHealth {
     absl::FunctionRef<void(const Change&)> on_change;
   };
 
+  // `targets` is null if the channel has only its own.
+  explicit ChannelHealth(std::shared_ptr<const TargetList> targets);
+
   MethodHealth& ForMethod(absl::string_view name) { return methods_[name]; }
 
   // Whether a first attempt on a connected channel may start without asking.
   bool IsClear(const Protections& protections,
                const MethodHealth& method) const;
+
+  // These four are for a channel with several targets, and are as in Failover.
+  std::optional<RouteId> FirstRoute(Instant now) const {
+    return failover_->FirstRoute(now);
+  }
+  Routes DueForALook(const Itinerary& call, Instant now);
+  bool Observe(const Client& client, RouteId route, Connectivity connection,
+               Instant now);
+  Failover::Choice ChooseTarget(const Candidate& call, Instant now);
+
+  // The routes whose connecting would end a call's wait. The first is for one
+  // that is held for `route`, and the second for an attempt that is stuck on
+  // it.
+  Routes ToWatch(const Itinerary& call, RouteId route);
+  Routes Detours(const Protections& protections, const Permit& permit);
+  // The attempt that is stuck can take that detour.
+  void RecordDetour(const Client& client, RouteId stuck, RouteId detour,
+                    Instant now);
 
   // A waiter that is held must stay where it is, until it has been given
   // another verdict or has left.
@@ -65,18 +89,27 @@ class ChannelHealth {
   RetryGate RecordFailure(const Client& client, const Evidence& evidence,
                           const Candidate& call, Instant held_since);
   void RecordSpareFailedToConnect(const Client& client, Instant now);
-  void RecordStuckConnecting();
 
   // Each state but kHealthy. The channel's has no name.
   std::map<std::string, Health> Troubles(const Protections& protections,
                                          Instant now);
+  // For a channel with several targets.
+  std::vector<Failover::Report> Targets(Instant now);
 
  private:
+  bool Steers(const Protections& protections) const {
+    return protections.steering && failover_ == nullptr;
+  }
+  ConnectionHealth& ConnectionFor(bool is_pinned, RouteId route)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  std::optional<RetryGate> GateOfFailover(const Evidence& evidence,
+                                          const Itinerary& call)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   Admission AdmitToMethod(const Client& client, Candidate call, Waiter& waiter,
                           Instant now, absl::BitGenRef random)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
-  void Record(const Client& client, const Evidence& evidence)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
+  void Record(const Client& client, const Evidence& evidence,
+              const Itinerary& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   RetryGate GateOfMethod(const Client& client, const Evidence& evidence)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   Health HealthOfChannel(const Protections& protections, Instant now)
@@ -87,10 +120,11 @@ class ChannelHealth {
               absl::FunctionRef<void()> change);
   std::optional<Change> NextChange();
 
-  Mutex mu_;  // Guards what these three do not mark as thread-safe.
+  Mutex mu_;  // Guards what these four do not mark as thread-safe.
   PerMethod<MethodHealth> methods_;
-  ConnectionHealth connection_;
+  ConnectionHealth connection_;  // It is down only if every target is.
   Router router_;
+  const std::unique_ptr<Failover> failover_;  // If set, in place of the router.
 
   Instant now_ ABSL_GUARDED_BY(mu_);  // The latest that any call has brought.
   HeldCalls held_ ABSL_GUARDED_BY(mu_);

@@ -50,7 +50,7 @@ void Circuit::Record(const Evidence& evidence, Sign sign,
   if (sign != Sign::kBad || is_old) return;
   Forget(*protections.breaker, now);
   last_error_ = evidence.outcome.error;
-  if (!protections.is_strict() && evidence.permit.route == RouteId::kOwn) {
+  if (!protections.is_strict() && evidence.permit.route != RouteId::kSpare) {
     last_failed_start_ = std::max(last_failed_start_, evidence.start);
   }
   if (is_open()) return;
@@ -180,7 +180,7 @@ Admission Circuit::HoldOrProbe(const Candidate& call, const RouteChoice& choice,
   const Instant latest = std::min(LatestFor(call, waiter, breaker, now),
                                   outage_start_ + breaker.hold_for);
   // While other calls go on failing on the same route, they are the probes.
-  const Instant last_tried = choice.route == RouteId::kOwn
+  const Instant last_tried = choice.route != RouteId::kSpare
                                  ? std::max(last_probe_, last_failed_start_)
                                  : last_probe_;
   if (!line_.Has(waiter)) {

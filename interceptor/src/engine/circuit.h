@@ -65,7 +65,7 @@ class Circuit {
   Instant changed_at_;  // When it last opened or closed.
   Instant last_heard_;
   Instant last_probe_;
-  Instant last_failed_start_;   // Of an attempt on the user's own channel.
+  Instant last_failed_start_;   // Of an attempt that was not on the spare.
   bool is_recovering_ = false;  // The line has calls from the latest outage.
   // The server itself was failing them, or it failed again before they had all
   // left.

@@ -141,7 +141,8 @@ Admission ConnectionHealth::Hold(const Candidate& call, Waiter& waiter,
                                  const Protections& protections, Instant now,
                                  HeldCalls& held) {
   Admission go = Admission::Go();
-  go.permit.connecting = protections.holds() && call.minds_connection;
+  go.permit.connecting =
+      call.has_targets || (protections.holds() && call.minds_connection);
   // Until an attempt has failed to connect, calls go as on a bare channel.
   if (go.permit.connecting && failures_ == 0) return go;
   const Instant limit = LimitOf(call, std::min(waiter.held_since, now),

@@ -19,11 +19,13 @@ class ConnectionHealth {
   bool is_calm() const { return calm_.load(std::memory_order_relaxed); }
   Health health(const Protections& protections, Instant now) const;
   const absl::Status& last_error() const { return last_error_; }
+  bool is_in_use(Instant now) const {
+    return !IsForgotten(now) && (failures_ > 0 || !line_.empty());
+  }
   WaitingLine& line() { return line_; }
 
   // A call has looked at the channel's state.
   void Observe(Connectivity connection, Instant now);
-  // For an attempt on the user's own channel.
   void Record(const Evidence& evidence);
 
   // It refuses only a call that has no room to wait. One that has no time to

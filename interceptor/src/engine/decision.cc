@@ -188,6 +188,8 @@ StopReason ReasonFor(Obstacle obstacle) {
       return StopReason::kRetriesDisabled;
     case Obstacle::kHook:
       return StopReason::kGivenUp;
+    case Obstacle::kBadTarget:
+      return StopReason::kBadTarget;
     case Obstacle::kCannotResume:
       return StopReason::kCommitted;
     case Obstacle::kCircuitOpen:
@@ -245,6 +247,13 @@ NextStep Decide(const AttemptOutcome& outcome, const CallFacts& call,
   if (hint.has_delay()) {
     counters.not_before = std::max(counters.not_before, now + hint.delay);
   }
+  if (call.has_new_target && !call.pending_due) {
+    --counters.tries;
+    --counters.failures_by_code[IndexOf(outcome.error)];
+    const auto late =
+        TooLate(now + hint.delay, call, counters.latest_attempt());
+    return late ? Stop(*late, counters) : NextStep{std::nullopt, hint.delay};
+  }
   if (ServerChoosesDelay(hint, counters)) RestartBackoff(counters);
   if (call.pending_due) {
     return KeepPendingAttempt(outcome, call, counters, policy, now, random);
@@ -275,6 +284,7 @@ NextStep DecideBlocked(Obstacle obstacle, const NextStep& planned,
     case Obstacle::kCancel:
     case Obstacle::kDeadline:
     case Obstacle::kHook:
+    case Obstacle::kBadTarget:
       return {ReasonFor(obstacle)};
     case Obstacle::kNoBudget:
       if (!counters.has_progressed) break;

@@ -30,8 +30,11 @@ enum class RetryGate {
   kOpen,
   kReconnecting,  // The attempt found no connection, and the call waits for
                   // one.
-  kHolding,       // It waits for the server to come back.
-  kPacing,        // The same, but the server may be overloaded.
+  // It leaves a target that is down. New calls are about to do the same, so it
+  // adds no load that the next target would not get anyway.
+  kMoving,
+  kHolding,  // It waits for the server to come back.
+  kPacing,   // The same, but the server may be overloaded.
   kFailing,
   kThrottled,
 };
@@ -48,6 +51,8 @@ struct CallFacts {
   bool retries_enabled = true;
   bool retried_by_grpc = false;
   RetryGate gate = RetryGate::kOpen;
+  // The outcome redirects to a target that is allowed, and not yet tried.
+  bool has_new_target = false;
   // If a hedge fails while a retry is waiting already, when that retry is due.
   std::optional<Instant> pending_due = std::nullopt;
 };
@@ -102,7 +107,8 @@ enum class Obstacle {
   kCancel,
   kDeadline,
   kKillSwitch,
-  kHook,          // Rule::before_retry has given up.
+  kHook,  // Rule::before_retry has given up.
+  kBadTarget,
   kCannotResume,  // The resume hook could not make its request.
   kCircuitOpen,
   kTooManyHeld,

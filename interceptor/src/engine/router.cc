@@ -51,8 +51,9 @@ RouteChoice Router::ChooseForRetry(const Candidate& call, Instant now) const {
   } else if (const Instant leave = sticky_.RetriesLeaveAt(now); now < leave) {
     // The spare may meet the sick backend again, so a call keeps two tries.
     return {RouteId::kOwn,
-            sticky_.WasSilentAt(call.previous_start) ? save_tries(2, leave)
-                                                     : Instant(),
+            sticky_.WasSilentAt(call.itinerary.previous_start)
+                ? save_tries(2, leave)
+                : Instant(),
             leave};
   }
   // When both routes are down, they take turns.
@@ -62,7 +63,7 @@ RouteChoice Router::ChooseForRetry(const Candidate& call, Instant now) const {
   }
   // A last try waits until the spare has had the time to eject that backend.
   const bool failed_there =
-      call.previous_route == RouteId::kSpare && spare_.MadeAt(now) < now;
+      call.itinerary.previous == RouteId::kSpare && spare_.MadeAt(now) < now;
   return {RouteId::kSpare,
           failed_there ? save_tries(1, spare_.MadeAt(now) + kFirstEjection)
                        : Instant()};

@@ -15,7 +15,7 @@ namespace {
 
 using internal::Metric;
 
-constexpr StopReason kLastStopReason = StopReason::kGivenUp;
+constexpr StopReason kLastStopReason = StopReason::kBadTarget;
 
 // A scrape fails whole on a label that is not UTF-8, so other bytes than
 // printable ASCII are spelt out. No two texts give the same label.
@@ -56,6 +56,7 @@ std::vector<Metric> FamiliesOf(const Counters& counters) {
       "failed_attempts_total", "Attempts that ended with an error.", {}};
   Metric rejected{
       "rejected_replies_total", "Replies that a check rejected.", {}};
+  Metric redirects{"redirects_total", "Attempts that a redirect ended.", {}};
   Metric won{"hedges_won_total", "Calls that a hedge answered.", {}};
   Metric holds{"holds_total", "Times that a call began to be held.", {}};
   Metric backoff{"backoff_seconds_total",
@@ -81,11 +82,12 @@ std::vector<Metric> FamiliesOf(const Counters& counters) {
     add(attempts, counts.hedges, {{"kind", "hedge"}});
     add(failed, counts.failed_attempts, {});
     add(rejected, counts.rejected_replies, {});
+    add(redirects, counts.redirects, {});
     add(won, counts.hedges_won, {});
     add(holds, counts.holds, {});
     add(backoff, absl::ToDoubleSeconds(counts.time_in_backoff), {});
   }
-  return {calls, attempts, failed, rejected, won, holds, backoff};
+  return {calls, attempts, failed, rejected, redirects, won, holds, backoff};
 }
 
 }  // namespace
@@ -108,6 +110,9 @@ std::vector<Metric> internal::GaugesOf(
       "disabled_channels", "Channels whose kill switch is thrown.", {}};
   Metric config{
       "config_timestamp_seconds", "When the options last changed.", {}};
+  Metric in_use{
+      "target_in_use", "Channels whose new calls go to each target.", {}};
+  Metric left{"target_left", "Channels whose calls have left each target.", {}};
   for (const ChannelSnapshot& channel : channels) {
     const Metric::Labels target = {{"grpc.target", channel.target}};
     const auto with = [&](const char* label, absl::string_view text) {
@@ -131,6 +136,11 @@ std::vector<Metric> internal::GaugesOf(
               channel.unhealthy_methods.end(),
               [&](const auto& method) { return method.second == state; }));
     }
+    for (const TargetSnapshot& each : channel.targets) {
+      in_use.values[with("to", each.target)] += each.in_use ? 1 : 0;
+      left.values[with("to", each.target)] +=
+          each.health == Health::kHealthy ? 0 : 1;
+    }
     if (channel.budget_left) {
       double& least = budget.values.emplace(target, 1).first->second;
       least = std::min(least, *channel.budget_left);
@@ -140,7 +150,7 @@ std::vector<Metric> internal::GaugesOf(
     latest = std::max(
         latest, static_cast<double>(absl::ToUnixSeconds(channel.config_since)));
   }
-  return {calls, health, methods, budget, disabled, config};
+  return {calls, health, methods, budget, disabled, config, in_use, left};
 }
 
 std::string PrometheusText(const Counters& counters,

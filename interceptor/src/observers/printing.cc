@@ -26,6 +26,9 @@ std::ostream& operator<<(std::ostream& out, const AttemptRecord& attempt) {
       << Describe(attempt.duration) << ": " << DescribeStatus(attempt.status);
   if (attempt.rejected) out << ", but its reply was rejected";
   if (attempt.delay) out << ", retrying in " << Describe(*attempt.delay);
+  if (!attempt.is_own_target) {
+    out << " [target " << internal::Escape(attempt.target) << "]";
+  }
   return out << DescribePeer(attempt.peer);
 }
 

@@ -24,7 +24,12 @@ std::optional<ChannelSnapshot> Take(const internal::ListedChannel& listed) {
     snapshot.budget_left = config.account->ShareLeft(internal::Instant::Now());
   }
   snapshot.retries_enabled = state.setup.retries->is_on();
-  if (config.protections.any()) {
+  if (state.setup.targets != nullptr) {
+    for (const auto& each : state.health().Targets(internal::Instant::Now())) {
+      snapshot.targets.push_back({each.name, each.health, each.in_use});
+    }
+  }
+  if (config.protections.any() || state.setup.targets != nullptr) {
     snapshot.unhealthy_methods =
         state.health().Troubles(config.protections, internal::Instant::Now());
     if (const auto channel = snapshot.unhealthy_methods.extract("")) {
@@ -61,6 +66,10 @@ std::ostream& operator<<(std::ostream& out, const ChannelSnapshot& channel) {
   out << Escape(channel.target) << " is " << channel.health << "\n";
   for (const auto& [method, health] : channel.unhealthy_methods) {
     out << "  " << Escape(method) << " is " << health << "\n";
+  }
+  for (const TargetSnapshot& each : channel.targets) {
+    out << "  target " << Escape(each.target) << " is " << each.health
+        << (each.in_use ? ", and in use\n" : "\n");
   }
   out << "  calls: " << channel.calls_in_flight << " in flight, "
       << channel.calls_in_backoff << " in backoff, " << channel.calls_held

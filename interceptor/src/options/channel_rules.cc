@@ -45,7 +45,7 @@ HedgeTuner& ChannelState::TunerFor(absl::string_view method) {
 [[gnu::hot]] ChannelHealth& ChannelState::health() {
   if (known_health_.load(std::memory_order_acquire) == nullptr) {
     std::call_once(health_made_, [&] {
-      health_ = std::make_unique<ChannelHealth>();
+      health_ = std::make_unique<ChannelHealth>(setup.targets);
       known_health_.store(health_.get(), std::memory_order_release);
     });
   }

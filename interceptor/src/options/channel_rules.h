@@ -30,6 +30,8 @@ struct ChannelSetup {
   NameTable<bool> wait_for_ready;
   // Only CreateChannel can know that gRPC's own retries are turned off.
   bool grpc_may_retry = true;
+  // Null if the channel has only its own target.
+  std::shared_ptr<TargetList> targets;
   std::shared_ptr<RetrySwitch> retries = std::make_shared<RetrySwitch>();
 };
 
@@ -61,6 +63,7 @@ class ChannelState {
   Census census;
   std::atomic<size_t> replay_bytes{0};
   std::atomic<bool> warned_of_unhedged_call{false};
+  std::atomic<bool> warned_of_redirect{false};
 
  private:
   // These are made on first use: they are large, and many channels need
@@ -77,6 +80,11 @@ class ChannelState {
 
 // One version of the options. A call keeps the one that it began with.
 struct ChannelRules {
+  // Whether even a call that has no rule needs the channel's health.
+  bool covers_every_call() const {
+    return settings->protections.any() || state->setup.targets != nullptr;
+  }
+
   std::shared_ptr<const Settings> settings;
   std::shared_ptr<BudgetAccount> account;  // If there is a budget.
   std::shared_ptr<ChannelState> state;

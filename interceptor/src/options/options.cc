@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "interceptor/src/base/target_name.h"
+#include "interceptor/src/base/text.h"
 #include "interceptor/src/options/settings.h"
 #include "interceptor/src/policy/arithmetic.h"
 
@@ -113,6 +116,28 @@ Options& Options::SetAdaptiveThrottling(
 
 Options& Options::SetSteering(bool steer) {
   settings_->protections.steering = steer;
+  return *this;
+}
+
+Options& Options::SetFailover(std::vector<std::string> targets) {
+  std::vector<std::string>& listed = settings_->targets.listed;
+  listed.clear();
+  for (std::string& target : targets) {
+    const absl::Status form = internal::CheckTarget(target);
+    if (form.ok()) {
+      listed.push_back(std::move(target));
+    } else {
+      internal::LogLine(settings_->warnings.emplace_back(absl::StrCat(
+          "SetFailover cannot use one of its list: ", form.message())));
+    }
+  }
+  return *this;
+}
+
+Options& Options::AllowTargets(std::function<bool(absl::string_view)> allow,
+                               int most) {
+  settings_->targets.allow = std::move(allow);
+  settings_->targets.most_allowed = most;
   return *this;
 }
 

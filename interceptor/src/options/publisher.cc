@@ -36,6 +36,7 @@ void Publisher::Reload(const Settings& settings) {
     losses = KeepGuards(version.settings.given_rules, next.given_rules);
     next.rules = next.given_rules;
     next.audience = version.settings.audience;
+    next.targets = version.settings.targets;
     next.idempotent = version.settings.idempotent;
     if (version.settings.idempotency_level_from_code) {
       next.use_idempotency_level = next.idempotency_level_from_code = true;

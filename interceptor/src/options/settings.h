@@ -48,6 +48,15 @@ struct Audience {
   std::vector<std::shared_ptr<Tallies>> tallies;
 };
 
+// What SetFailover and AllowTargets were given.
+struct Targets {
+  bool any() const { return !listed.empty() || allow; }
+
+  std::vector<std::string> listed;
+  std::function<bool(absl::string_view)> allow;
+  int most_allowed = 0;
+};
+
 // What an Options holds.
 struct Settings {
   static Settings& Of(Options& options) { return *options.settings_; }
@@ -73,6 +82,7 @@ struct Settings {
   bool use_idempotency_level = false;
   bool idempotency_level_from_code = false;  // Then a reload keeps it.
   Protections protections;
+  Targets targets;
   Audience audience;
   size_t replay_bytes_per_call = size_t{4} << 20;
   size_t replay_bytes_per_channel = size_t{64} << 20;

@@ -50,6 +50,8 @@ absl::string_view StopReasonName(StopReason reason) {
       return "no_policy";
     case StopReason::kGivenUp:
       return "given_up";
+    case StopReason::kBadTarget:
+      return "bad_target";
   }
   return "unknown";
 }

@@ -6,6 +6,18 @@
 #include "interceptor/src/sim/fake_transport.h"
 
 namespace grpc_retry::sim {
+namespace {
+
+internal::ChannelSetup SetupFor(const internal::Settings& settings) {
+  internal::ChannelSetup setup;
+  if (settings.targets.any()) {
+    setup.targets =
+        std::make_shared<internal::TargetList>("own", settings.targets.listed);
+  }
+  return setup;
+}
+
+}  // namespace
 
 class Client::OneCall final : private Server,
                               private Witness,
@@ -16,9 +28,8 @@ class Client::OneCall final : private Server,
         key_(spec.key),
         result_{client.world_.now().since_origin()},
         scheduler_(client.world_, client.calls_made_++),
-        transport_({scheduler_, *this, *this, kKind, {}}, client.own_,
-                   client.spare_),
-        call_({ConfigFor(client.rules_.Current(), spec.method), kKind,
+        transport_({scheduler_, *this, *this, kKind, {}}, client.connections_),
+        call_({ConfigFor(client.rules_.Current(), spec), kKind,
                scheduler_.Now() + spec.timeout, scheduler_.Now()},
               scheduler_, transport_, *this) {}
 
@@ -41,10 +52,16 @@ class Client::OneCall final : private Server,
 
   static internal::CallConfig ConfigFor(
       const std::shared_ptr<const internal::ChannelRules>& channel,
-      const std::string& method) {
+      const CallSpec& spec) {
+    const std::string& method = spec.method;
+    std::shared_ptr<internal::ScopeState> scope;
+    if (spec.target) {
+      scope = std::make_shared<internal::ScopeState>(std::nullopt);
+      scope->target() = spec.target;
+    }
     const Rule* const rule = channel->settings->FindRule(method);
     return {channel,
-            nullptr,
+            scope,
             rule != nullptr ? rule : &internal::NoRule(),
             {method.begin(), method.end()}};
   }
@@ -113,8 +130,9 @@ class Client::OneCall final : private Server,
 Client::Client(World& world, const Options& options, Fleet& fleet)
     : world_(world),
       fleet_(fleet),
-      rules_(std::make_shared<internal::Settings>(
-          internal::Settings::Of(options))) {}
+      rules_(
+          std::make_shared<internal::Settings>(internal::Settings::Of(options)),
+          SetupFor(internal::Settings::Of(options))) {}
 
 Client::~Client() = default;
 
@@ -148,14 +166,17 @@ void Client::CallAtRate(absl::Duration from, absl::Duration until,
 }
 
 void Client::Disconnect(absl::Duration from, absl::Duration until) {
-  Change(own_, FakeConnection::State::kFailed, from, until);
-  Change(spare_, FakeConnection::State::kFailed, from, until);
+  Change(internal::RouteId::kOwn, FakeConnection::State::kFailed, from, until);
+  Change(internal::RouteId::kSpare, FakeConnection::State::kFailed, from,
+         until);
 }
 
 void Client::ConnectSlowly(absl::Duration from, absl::Duration own,
                            absl::Duration spare) {
-  Change(own_, FakeConnection::State::kConnecting, from, own);
-  Change(spare_, FakeConnection::State::kConnecting, from, spare);
+  Change(internal::RouteId::kOwn, FakeConnection::State::kConnecting, from,
+         own);
+  Change(internal::RouteId::kSpare, FakeConnection::State::kConnecting, from,
+         spare);
 }
 
 std::map<std::string, Health> Client::Troubles() const {
@@ -165,8 +186,9 @@ std::map<std::string, Health> Client::Troubles() const {
 }
 
 // A change at the start of the run comes before any call.
-void Client::Change(FakeConnection& connection, FakeConnection::State state,
+void Client::Change(internal::RouteId route, FakeConnection::State state,
                     absl::Duration from, absl::Duration until) {
+  FakeConnection& connection = connections_[route];
   const auto begin = [&connection, state] { connection.Become(state); };
   if (from == absl::ZeroDuration()) {
     begin();

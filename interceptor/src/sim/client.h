@@ -27,6 +27,8 @@ class Client {
     std::optional<bool> wait_for_ready = std::nullopt;
     int key = 0;  // As in Arrival.
     size_t bytes = 0;
+    std::optional<std::string> target =
+        std::nullopt;  // As CallScope::SetTarget.
   };
 
   struct Result {
@@ -46,6 +48,8 @@ class Client {
   // A call that makes more attempts than this fails the run.
   static constexpr size_t kMostAttempts = 10'000;
 
+  // The channel's own target is named "own". Each further one reaches the
+  // fleet's first backend, which can tell them apart by their routes.
   Client(World& world, const Options& options, Fleet& fleet);
   ~Client();
 
@@ -58,6 +62,9 @@ class Client {
                   const CallSpec& spec);
   // Between the two times, no connection can be made.
   void Disconnect(absl::Duration from, absl::Duration until);
+  // Between the two times, one route is in that state.
+  void Change(internal::RouteId route, FakeConnection::State state,
+              absl::Duration from, absl::Duration until);
   // The channel has to connect at `from`. Its own connection is made at the
   // second time, and a spare's at the third.
   void ConnectSlowly(absl::Duration from, absl::Duration own,
@@ -71,14 +78,10 @@ class Client {
  private:
   class OneCall;
 
-  void Change(FakeConnection& connection, FakeConnection::State state,
-              absl::Duration from, absl::Duration until);
-
   World& world_;
   Fleet& fleet_;
   const internal::RuleSource rules_;
-  FakeConnection own_;
-  FakeConnection spare_;
+  std::map<internal::RouteId, FakeConnection> connections_;
   std::deque<Result> results_;
   std::list<OneCall> calls_;
   int calls_made_ = 0;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "absl/algorithm/container.h"
+
 namespace grpc_retry::sim {
 
 class FakeTransport::ParentWatch final : public internal::Registration {
@@ -27,10 +29,12 @@ void FakeTransport::Open() {
 }
 
 void FakeTransport::Close() {
-  link_.scheduler.Expect(link_.attempts_alive == 0 && parent_watches_ == 0 &&
-                             !own_.IsWatchedBy(link_.scheduler) &&
-                             !spare_.IsWatchedBy(link_.scheduler),
-                         "no attempt or watch outlives the transport");
+  const bool is_watching = absl::c_any_of(used_, [&](internal::RouteId route) {
+    return connection_of_(route).IsWatchedBy(link_.scheduler);
+  });
+  link_.scheduler.Expect(
+      link_.attempts_alive == 0 && parent_watches_ == 0 && !is_watching,
+      "no attempt or watch outlives the transport");
   open_ = false;
 }
 

@@ -2,7 +2,9 @@
 #define GRPC_RETRY_SRC_SIM_FAKE_TRANSPORT_H_
 
 #include <functional>
+#include <map>
 #include <memory>
+#include <set>
 
 #include "interceptor/src/call/transport.h"
 #include "interceptor/src/sim/fake_attempt.h"
@@ -15,11 +17,15 @@ namespace grpc_retry::sim {
 // call breaks the contract of a Transport.
 class FakeTransport final : public internal::Transport {
  public:
-  FakeTransport(const CallLink& link, FakeConnection& own,
-                FakeConnection& spare)
-      : link_(link), own_(own), spare_(spare) {}
-  FakeTransport(const CallLink& link, FakeConnection& both)
-      : FakeTransport(link, both, both) {}
+  using Connections = std::map<internal::RouteId, FakeConnection>;
+
+  FakeTransport(const CallLink& link, Connections& each)
+      : link_(link), connection_of_([&each](internal::RouteId route) -> auto& {
+          return each[route];
+        }) {}
+  FakeTransport(const CallLink& link, FakeConnection& all)
+      : link_(link),
+        connection_of_([&all](internal::RouteId) -> auto& { return all; }) {}
 
   void Open() override;
   void Close() override;
@@ -46,13 +52,14 @@ class FakeTransport final : public internal::Transport {
 
   void ExpectOpen();
   FakeConnection& ConnectionOf(internal::RouteId route) {
-    return route == internal::RouteId::kOwn ? own_ : spare_;
+    used_.insert(route);
+    return connection_of_(route);
   }
   Script ScriptFor(int number, internal::RouteId route);
 
   CallLink link_;
-  FakeConnection& own_;
-  FakeConnection& spare_;
+  const std::function<FakeConnection&(internal::RouteId)> connection_of_;
+  std::set<internal::RouteId> used_;
   bool open_ = false;
   int parent_watches_ = 0;
 };

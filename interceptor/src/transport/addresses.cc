@@ -1,22 +1,14 @@
 #include "interceptor/src/transport/addresses.h"
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "grpc/grpc.h"
 #include "grpc/support/alloc.h"
 #include "grpcpp/version_info.h"
+#include "interceptor/src/base/target_name.h"
 #include "interceptor/src/call/classify.h"
 
 namespace grpc_retry::internal {
 namespace {
-
-bool IsAddress(absl::string_view text) {
-  for (const char* scheme :
-       {"ipv4:", "ipv6:", "unix:", "unix-abstract:", "vsock:"}) {
-    if (absl::StartsWith(text, scheme)) return true;
-  }
-  return false;
-}
 
 bool IsOneAddress(absl::string_view text) {
   return IsAddress(text) && !absl::StrContains(text, ",");
@@ -58,13 +50,6 @@ StatusSource SourceOf(grpc_call* call, const grpc::Status& status,
   // A target that is one address reads the same with a peer and without.
   if (IsOneAddress(peer) == is_target) return StatusSource::kUnknown;
   return is_target ? StatusSource::kClient : StatusSource::kServer;
-}
-
-std::string CanonicalTarget(absl::string_view target) {
-  const bool has_scheme =
-      IsAddress(target) || absl::StrContains(target, ":/") ||
-      absl::StartsWith(target, "dns:") || absl::StartsWith(target, "xds:");
-  return absl::StrCat(has_scheme ? "" : "dns:///", target);
 }
 
 }  // namespace grpc_retry::internal

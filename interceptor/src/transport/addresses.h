@@ -21,9 +21,6 @@ StatusSource SourceOf(grpc_call* call, const grpc::Status& status,
                       const grpc::ClientContext& context,
                       absl::FunctionRef<std::string()> target);
 
-// With gRPC's default scheme, if it names none.
-std::string CanonicalTarget(absl::string_view target);
-
 }  // namespace grpc_retry::internal
 
 #endif  // GRPC_RETRY_SRC_TRANSPORT_ADDRESSES_H_

@@ -29,7 +29,7 @@ class AttemptFactory {
   virtual RoutePool& routes() = 0;
   // The same calls on another channel. This must outlive the result.
   virtual std::shared_ptr<AttemptFactory> On(
-      std::shared_ptr<grpc::Channel> channel) = 0;
+      RouteId route, std::shared_ptr<grpc::Channel> channel) = 0;
 
   // Gives a new context the caller's settings, such as its authority and its
   // parent call, but no metadata, credentials or deadline.

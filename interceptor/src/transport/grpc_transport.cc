@@ -23,7 +23,7 @@ std::unique_ptr<Attempt> GrpcTransport::Start(const Request& request,
                            request,  number,     deadline};
   if (route != RouteId::kOwn) {
     if (auto channel = OpenRoute(route).channel) {
-      setup.factory = factory_->On(std::move(channel));
+      setup.factory = factory_->On(route, std::move(channel));
     }
   }
   return kind_ == CallKind::kUnary && !request.writes_after_start

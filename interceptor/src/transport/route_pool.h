@@ -25,22 +25,27 @@ struct Route {
 // needed. Thread-safe.
 class RoutePool {
  public:
-  // Returns null if `own` can have no such route.
-  using Maker = std::function<std::shared_ptr<grpc::Channel>(
-      RouteId route, grpc::Channel& own)>;
+  // What CreateChannel knows, and nothing else does.
+  struct Source {
+    // Returns null if `own` can have no such route.
+    std::function<std::shared_ptr<grpc::Channel>(RouteId route,
+                                                 grpc::Channel& own)>
+        make;
+    // Whether a route's target has been dropped to make room for another.
+    std::function<bool(RouteId route)> is_gone;
+  };
 
-  // `maker` is empty for a channel that someone else made.
-  RoutePool(Maker maker, ConnectionWatcher::Backoff backoff)
-      : maker_(std::move(maker)), backoff_(backoff) {}
+  RoutePool(Source source, ConnectionWatcher::Backoff backoff)
+      : source_(std::move(source)), backoff_(backoff) {}
 
-  bool can_open() const { return maker_ != nullptr; }
+  bool can_open() const { return source_.make != nullptr; }
   // The result is empty if there can be no such route.
   Route Open(RouteId id, grpc::Channel& own);
   // Attempts that are on the route keep its channel until they end.
   void Close(RouteId route);
 
  private:
-  const Maker maker_;
+  const Source source_;
   const ConnectionWatcher::Backoff backoff_;
   Mutex mu_;
   std::map<RouteId, Route> routes_ ABSL_GUARDED_BY(mu_);

@@ -1,0 +1,26 @@
+// The names that gRPC connects to.
+#ifndef GRPC_RETRY_SRC_BASE_TARGET_NAME_H_
+#define GRPC_RETRY_SRC_BASE_TARGET_NAME_H_
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+
+namespace grpc_retry::internal {
+
+// Whether it begins with the scheme of an address, such as "ipv4:".
+bool IsAddress(absl::string_view text);
+
+// With gRPC's default scheme, if it names none.
+std::string CanonicalTarget(absl::string_view target);
+
+// Whether the target is an address, and so has no host name for TLS to check.
+bool HasNoHostName(absl::string_view target);
+
+// Finds the mistakes that would make a target fail only once it is needed.
+absl::Status CheckTarget(absl::string_view target);
+
+}  // namespace grpc_retry::internal
+
+#endif  // GRPC_RETRY_SRC_BASE_TARGET_NAME_H_
