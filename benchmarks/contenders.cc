@@ -100,6 +100,13 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& contender,
     ScrapeEverySecond(counters);
   } else if (contender == "preset") {
     options = RecommendedOptions().SetIdempotent();
+  } else if (contender == "undeclared") {
+    options = RecommendedOptions();
+  } else if (contender == "standby") {
+    static const auto* const dead = new test::ReservedPort;
+    return CreateChannel(
+        dead->address(), credentials,
+        RecommendedOptions().SetIdempotent().SetFailover({address}));
   } else {
     test::Require(contender == "ours", "knowing the contender " + contender);
   }

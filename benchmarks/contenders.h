@@ -36,6 +36,8 @@ std::string ServiceConfig(const std::string& first_delay,
 //   ours-watched  the same as ours, with a budget and counters
 //   ours-counted  the same as ours, with counters, scraped every second
 //   preset        RecommendedOptions(), whatever `config` says
+//   undeclared    the same, on methods that are not declared safe to repeat
+//   standby       the preset, failed over to `address` from a dead target
 std::shared_ptr<grpc::Channel> Connect(const std::string& contender,
                                        const std::string& address,
                                        const std::string& config);

@@ -252,6 +252,68 @@ def first_call() -> None:
     )
 
 
+LATENCY_COLUMNS: dict[str, Callable[[Run], object]] = {
+    "calls": lambda run: len(run.calls),
+    "failed": lambda run: sum(not call.ok for call in run.calls),
+    "p99.9, ms": lambda run: f"{milliseconds(run.calls, 99.9):.1f}",
+    "slowest, ms": lambda run: f"{1000 * max(call.latency for call in run.calls):.0f}",
+}
+
+
+def failover() -> None:
+    def play(stage: Stage, contender: str, server: str, fate: str) -> Run:
+        flags: dict[str, object] = {"rate": 300, "seconds": 10, "timeout": "5s"}
+        if server == "etcd":
+            # Both are followers, so the cluster itself carries on.
+            _, (primary, process), (standby, _) = stage.etcd_cluster()
+            flags["method"] = "/etcdserverpb.KV/Range"
+        else:
+            primary, standby = stage.reserve(), stage.reserve()
+            process, _ = stage.backend(primary), stage.backend(standby)
+        if contender == "ours":
+            flags.update(target=primary, failover=standby)
+        else:
+            flags.update(target=target_of([primary, standby]))
+        client = stage.client(contender, config_for(contender, stalls=fate == "frozen"), **flags)
+        stage.wait_until(2)
+        if fate == "fails":
+            set_mood(process, fate)
+        else:
+            (freeze if fate == "frozen" else crash)(process)
+        return stage.finish(client)
+
+    fates = ("killed", "frozen", "fails")
+    report(measure(play, [("echo", fate) for fate in fates], 3), LATENCY_COLUMNS)
+    report(measure(play, [("etcd", fate) for fate in fates[:2]], 2), LATENCY_COLUMNS)
+
+
+def leader() -> None:
+    def play(stage: Stage, contender: str) -> Run:
+        addresses = [stage.reserve() for _ in range(3)]
+        members = [stage.backend(address) for address in addresses]
+
+        def elect(turn: int) -> None:
+            chosen = turn % 3
+            set_mood(members[chosen], "healthy")
+            for other in {0, 1, 2} - {chosen}:
+                set_mood(members[other], f"follows {addresses[chosen]}")
+
+        elect(0)
+        flags = {"target": addresses[0], "failover": ",".join(addresses[1:])}
+        client = stage.client(contender, config_for("undeclared"), rate=300, seconds=20, **flags)
+        for second in range(1, 20):
+            stage.wait_until(second)
+            elect(second)
+        run = stage.finish(client)
+        run.facts["runs"] = sum(set_mood(member, "healthy")[1] for member in members)
+        return run
+
+    report(
+        measure(play, [()], 1, ("in turn", "ours")),
+        {**LATENCY_COLUMNS, "runs": lambda run: run.facts["runs"], "attempts": attempts_a_call},
+    )
+
+
 def shedding() -> None:
     def play(stage: Stage, contender: str) -> Run:
         address = stage.reserve()
@@ -320,7 +382,8 @@ def flaky() -> None:
 
 
 if __name__ == "__main__":
-    for part in (sick, cluster, restarts, outage, spike, first_call, shedding, chain, flaky):
+    troubles = (sick, cluster, restarts, outage, spike, first_call, failover, leader)
+    for part in (*troubles, shedding, chain, flaky):
         if part.__name__ in sys.argv[3:] or not sys.argv[3:]:
             print(f"\n## {part.__name__}")
             part()

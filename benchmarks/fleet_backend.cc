@@ -3,7 +3,8 @@
 //   fleet_backend ADDRESS [CONTENDER CONFIG NEXT_ADDRESS]
 //
 // With a next address, it passes each call on. Each line of standard input is
-// its mood from then on: healthy, fails, stalls, flaky, slow, queues or sheds.
+// its mood from then on: healthy, fails, stalls, flaky, slow, queues or sheds;
+// or "follows ADDRESS", to redirect every call there.
 // It answers with the attempts that it has had, and those that succeeded. At
 // the input's end it shuts down gracefully.
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include <mutex>
 #include <random>
 
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "benchmarks/contenders.h"
 #include "grpc_retry/server.h"
@@ -53,6 +55,10 @@ class Backend final : public echo::Echo::Service {
     if (mood_ == "fails" || (mood_ == "flaky" && random_() % 100 < 15) ||
         (mood_ == "sheds" && !HasCapacity())) {
       return {grpc::UNAVAILABLE, "the backend " + mood_};
+    }
+    if (absl::string_view leader = mood_;
+        absl::ConsumePrefix(&leader, "follows ")) {
+      return {grpc::FAILED_PRECONDITION, std::string(leader)};
     }
     if (mood_ == "queues") return Queue(lock);
     ++successes_;

@@ -3,6 +3,8 @@
 // numbers.
 #include <atomic>
 #include <iostream>
+#include <string>
+#include <vector>
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
@@ -17,6 +19,7 @@ ABSL_FLAG(std::string, contender, "ours",
           "bare, built-in, or else a name for ours");
 ABSL_FLAG(std::string, config, "{}", "The service config");
 ABSL_FLAG(std::string, method, "/echo.Echo/Unary", "It gets a field 1 of text");
+ABSL_FLAG(std::vector<std::string>, failover, {}, "Further targets");
 ABSL_FLAG(int, rate, 1, "Calls a second");
 ABSL_FLAG(int, seconds, 1, "How long calls go on starting");
 ABSL_FLAG(int, spike_rate, 0, "If set, the rate from second 3 to second 5");
@@ -70,8 +73,26 @@ void TimeFirstCalls(const Options& options, int channels) {
   }
 }
 
+// The contender "in turn" ignores the address that a follower gives.
+void AddTargets(Options& options) {
+  const bool follows = absl::GetFlag(FLAGS_contender) != "in turn";
+  options.SetFailover(absl::GetFlag(FLAGS_failover));
+  options.Amend("", "", [follows](Rule& rule) {
+    rule.retry_if = [follows](const grpc::Status& status, const Trailers&) {
+      if (status.error_code() != grpc::FAILED_PRECONDITION) {
+        return Advice(status.error_code() == grpc::UNAVAILABLE);
+      }
+      return follows ? Advice::Redirect(status.error_message())
+                     : Advice::Refused();
+    };
+  });
+  // Nearly every call of that contender is retried.
+  if (!follows) options.SetBudget(Budget::Ratio(10, 1000));
+}
+
 void Run() {
   Options options = ParseConfig(absl::GetFlag(FLAGS_config)).value();
+  if (!absl::GetFlag(FLAGS_failover).empty()) AddTargets(options);
   if (const int channels = absl::GetFlag(FLAGS_new_channels); channels > 0) {
     return TimeFirstCalls(options, channels);
   }

@@ -54,7 +54,7 @@ def print_table(title: str, rows: dict[str, Row]) -> None:
 
 
 def print_unary(results: Results) -> None:
-    contenders = ("idle", "ours", "ours-lean", "ours-counted", "preset")
+    contenders = ("idle", "ours", "ours-lean", "ours-counted", "preset", "undeclared", "standby")
     rows = {
         label(case): {
             "built-in, µs": results.baseline_time(case, "cpu"),
