@@ -28,12 +28,18 @@ cc_test(
         "//:grpc_retry",
         "//:scripted_server",
         "//tests/support:echo",
+        "//tests/support:process",
+        "@com_google_absl//absl/strings",
     ],
 ) for name in [
+    "behind_envoy",
     "download",
     "from_config",
     "hedge",
+    "leader",
+    "partial_batch",
     "refresh_token",
+    "standby",
     "subscription",
     "upload",
 ]]

@@ -7,6 +7,7 @@ import sys
 # What the manual's snippets take as given.
 PRELUDE = """
 #include <iostream>
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "grpc_retry/grpc_retry.h"
 #include "grpc_retry/opentelemetry.h"
