@@ -38,6 +38,11 @@ alias(
     actual = "//interceptor/src/testkit:fake_time",
 )
 
+alias(
+    name = "faults",
+    actual = "//interceptor/src/testkit:faults",
+)
+
 # Depend on your own GoogleMock beside this.
 cc_library(
     name = "mock_retrier",

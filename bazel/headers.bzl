@@ -15,6 +15,7 @@ CHANNEL_HEADERS = _labels(
     "live_options",
     "observer",
     "options",
+    "reopen",
     "resume",
     "resume_bidi",
     "rule",

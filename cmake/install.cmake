@@ -1,7 +1,8 @@
 # The libraries, the command, the headers, the CMake package and the pkg-config files.
 include(CMakePackageConfigHelpers)
 
-set(libraries grpc_retry grpc_retry_core grpc_retry_fake_time grpc_retry_scripted_server
+set(libraries grpc_retry grpc_retry_core grpc_retry_fake_time grpc_retry_faults
+              grpc_retry_scripted_server
               grpc_retry_testkit)
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(${libraries} grpc_retry_command
@@ -44,5 +45,6 @@ install_pkg_config(
 install_pkg_config(grpc_retry_testkit "Helpers for testing retries"
                    "grpc_retry_core")
 install_pkg_config(grpc_retry_fake_time "Fake time for channels" "grpc_retry")
+install_pkg_config(grpc_retry_faults "Faults on demand" "grpc_retry")
 install_pkg_config(grpc_retry_scripted_server "A gRPC server that fails as told"
                    "grpc++ protobuf absl_time")

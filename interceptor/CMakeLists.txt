@@ -34,6 +34,10 @@ target_link_libraries(grpc_retry_testkit PUBLIC grpc_retry_core)
 grpc_retry_library(grpc_retry_fake_time fake_time src/testkit/fake_time.cc)
 target_link_libraries(grpc_retry_fake_time PUBLIC grpc_retry)
 
+grpc_retry_library(grpc_retry_faults faults src/testkit/faults.cc
+                   src/testkit/faulty_attempts.cc)
+target_link_libraries(grpc_retry_faults PUBLIC grpc_retry)
+
 grpc_retry_library(grpc_retry_scripted_server scripted_server
                    src/testkit/scripted_server.cc)
 target_link_libraries(grpc_retry_scripted_server

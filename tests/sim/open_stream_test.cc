@@ -90,6 +90,20 @@ TEST(Tokens, AreConserved) {
   }
 }
 
+TEST_F(OneStream, ThatIsQuietOutlastsAProxyThatCutsItBeforeAnyHeaders) {
+  Script cut;
+  cut.latency = Seconds(1.5);
+  cut.code = grpc::UNAVAILABLE;
+  cut.error_message = "Received http2 header with status: 504";
+  EXPECT_EQ(
+      Run(PresetWith(Resumable(DefaultPolicy())), Repeats(cut, 50)).size(),
+      51u);
+  // A server that is only slow to fail gets no more than the policy allows.
+  cut.error_message = "the handler failed";
+  EXPECT_EQ(
+      Run(PresetWith(Resumable(DefaultPolicy())), Repeats(cut, 50)).size(), 5u);
+}
+
 TEST_F(OneStream, ProgressRefillsTheWaitForTheConnection) {
   Rule rule = Resumable(MaxTries(2));
   rule.wait_for_connection = Seconds(10);

@@ -7,6 +7,8 @@ cc_test(
     linkopts = ["-ldl"],
     deps = [
         "//:fake_time",
+        "//:faults",
+        "//:scripted_server",
         "//interceptor/src/transport",
         "//tests/calls:common",
     ],

@@ -7,6 +7,9 @@
 #include "absl/time/time.h"
 
 namespace grpc_retry {
+namespace internal {
+class CancelWatch;
+}  // namespace internal
 
 // A flag that is set once, from any thread. Copies share it.
 class Cancellation {
@@ -23,6 +26,7 @@ class Cancellation {
   bool WaitFor(absl::Duration timeout) const;
 
  private:
+  friend class internal::CancelWatch;
   struct State;
   std::shared_ptr<State> state_;
 };

@@ -33,7 +33,9 @@ struct MethodCounts {
   int64_t failed_attempts = 0;
   int64_t rejected_replies = 0;  // By Rule::check_reply.
   int64_t redirects = 0;         // Attempts that a redirect ended.
-  int64_t holds = 0;             // As Observer::OnCallHeld.
+  int64_t reopenings = 0;        // These two are under Rule::reopen.
+  int64_t dropped_writes = 0;
+  int64_t holds = 0;  // As Observer::OnCallHeld.
 };
 
 // Give it to Options::AddObserver itself. Calls count into it directly, so it

@@ -15,6 +15,7 @@
 #include "grpc_retry/observer.h"
 #include "grpc_retry/options.h"
 #include "grpc_retry/policy.h"
+#include "grpc_retry/reopen.h"
 #include "grpc_retry/resume.h"
 #include "grpc_retry/resume_bidi.h"
 #include "grpc_retry/retry.h"

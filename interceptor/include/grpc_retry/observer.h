@@ -29,6 +29,7 @@ struct AttemptStart {
   bool hedge = false;
   uint64_t call_id = 0;
   absl::string_view target{};  // It lasts only as long as the event.
+  bool reopens = false;        // Under Rule::reopen.
 };
 
 // An attempt that has ended.
@@ -46,6 +47,8 @@ struct AttemptRecord {
   uint64_t call_id = 0;
   bool rejected = false;  // Its status is OK, and Rule::check_reply said no.
   bool is_own_target = true;  // `target` is the channel's own.
+  bool reopens = false;       // Under Rule::reopen.
+  bool injected = false;      // The test kit gave it a fault.
 };
 
 // A call that has ended.
@@ -64,6 +67,9 @@ struct CallSummary {
   // False only if no handler can have acted on the call: each of its attempts
   // was never sent, or was refused with a pushback.
   bool may_have_run = true;
+  // Under Rule::reopen. The second counts those that a full buffer dropped.
+  int reopenings = 0;
+  int64_t dropped_writes = 0;
 };
 
 // A new state of a channel, or of one of its methods.
@@ -93,6 +99,9 @@ class Observer {
                           const AttemptStart& /*next*/) {}
   virtual void OnAttemptEnd(absl::string_view /*method*/,
                             const AttemptRecord& /*attempt*/) {}
+  // A stream's full buffer has dropped a write. See WhenFull.
+  virtual void OnWriteDropped(absl::string_view /*method*/,
+                              const AttemptStart& /*next*/) {}
   virtual void OnCallEnd(absl::string_view /*method*/,
                          const CallSummary& /*call*/) {}
   // A channel's changes come once each, in order and one at a time.

@@ -122,10 +122,26 @@ class OpenTelemetryObserver final : public Observer {
         rejected_replies_(meter->CreateUInt64Counter(
             "grpc_retry.rejected_replies", "Replies that a check rejected",
             "{reply}")),
+        reopenings_(meter->CreateUInt64Counter(
+            "grpc_retry.reopenings", "Times that a stream was reopened",
+            "{attempt}")),
+        dropped_writes_(meter->CreateUInt64Counter(
+            "grpc_retry.dropped_writes", "Writes that a full buffer dropped",
+            "{write}")),
         holds_(meter->CreateUInt64Counter("grpc_retry.holds",
                                           "Times that a call began to be held",
                                           "{hold}")),
         gauges_(OpenTelemetryGauges::Of(meter)) {}
+
+  void OnAttemptStart(absl::string_view method,
+                      const AttemptStart& attempt) override {
+    if (attempt.reopens) reopenings_->Add(1, LabelsOf(method, attempt.target));
+  }
+
+  void OnWriteDropped(absl::string_view method,
+                      const AttemptStart& next) override {
+    dropped_writes_->Add(1, LabelsOf(method, next.target));
+  }
 
   void OnCallHeld(absl::string_view method, const AttemptStart& next) override {
     holds_->Add(1, LabelsOf(method, next.target));
@@ -187,6 +203,8 @@ class OpenTelemetryObserver final : public Observer {
   const Counter attempts_;
   const Counter hedges_won_;
   const Counter rejected_replies_;
+  const Counter reopenings_;
+  const Counter dropped_writes_;
   const Counter holds_;
   const std::shared_ptr<OpenTelemetryGauges> gauges_;
 };

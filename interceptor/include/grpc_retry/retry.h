@@ -1,5 +1,6 @@
-// Retries for any function, under the same policies as RPCs. These loops block
-// the calling thread during a delay. This header needs no gRPC.
+// Retries for any function, under the same policies as RPCs. All the loops but
+// RetryAsync block the calling thread during a delay. This header needs no
+// gRPC.
 //
 //   absl::StatusOr<Row> row = Retry(policy, [&] { return db.Read(key); });
 #ifndef GRPC_RETRY_RETRY_H_
@@ -63,6 +64,12 @@ struct RetryOptions : WaitOptions {
   // One account pays for the retries of every run that has this budget, or a
   // copy of it.
   std::optional<Budget> budget = std::nullopt;
+  // For RetryAsync: runs `task` after `delay`, on your own timer or executor.
+  // It may be called from any thread. If it destroys a task without running it,
+  // as at shutdown, that loop ends as kCancelled. By default, one thread of the
+  // library's serves every loop.
+  std::function<void(absl::Duration delay, std::function<void()> task)>
+      schedule = nullptr;
 };
 
 // What a retried function may take as its one argument.
@@ -82,6 +89,32 @@ struct RetryReport {
 // Marks an error as one that no retry can mend. Retry stops at once, and
 // returns it without the mark. An OK status stays OK.
 absl::Status Permanent(absl::Status status);
+
+// For polling: the function has not failed, and is to be called again after the
+// delay. That spends a try, so the policy bounds the polling, but it spends no
+// budget, and neither `codes`, `retry_if` nor `on_retry` sees it. If the loop
+// stops first, its result is a DEADLINE_EXCEEDED.
+absl::Status NotYet();
+
+// As Retry, for an operation that ends later, with no thread waiting for it or
+// during a delay. `attempt` starts the operation, and calls `finish` with its
+// result, on any thread. If every copy of `finish` is destroyed uncalled, the
+// loop ends with an INTERNAL error. The context lasts until `finish` is called.
+//
+// The first attempt starts on this thread, and later ones on the timer's, so
+// `attempt` must not block. `done` is called exactly once, perhaps before this
+// returns.
+//
+//   RetryAsync(policy,
+//              [&](const AttemptContext&, auto finish) { db.Transfer(finish);
+//              },
+//              [](RetryReport report) { std::cout << report.status; });
+void RetryAsync(const Policy& policy,
+                std::function<void(const AttemptContext&,
+                                   std::function<void(absl::Status)> finish)>
+                    attempt,
+                std::function<void(RetryReport)> done,
+                const RetryOptions& options = {});
 
 // Something that runs a function until it is done. Take one as a dependency to
 // let tests swap in those of testkit.h.

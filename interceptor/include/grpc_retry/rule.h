@@ -22,6 +22,7 @@
 #include "grpc_retry/advice.h"
 #include "grpc_retry/check_reply.h"
 #include "grpc_retry/policy.h"
+#include "grpc_retry/reopen.h"
 #include "grpc_retry/resume.h"
 #include "grpc_retry/resume_bidi.h"
 #include "grpcpp/security/credentials.h"
@@ -155,6 +156,9 @@ struct Rule {
   ResumeHook resume;
   // For a bidirectional stream, takes the place of `resume`. See resume_bidi.h.
   BidiResumeHook resume_bidi;
+  // For a stream to which neither of those applies, opens it again when it
+  // breaks, at the risk of losing what was in flight. See reopen.h.
+  ReopenHook reopen;
 
   // A stream that has one of those hooks is resumed when the server ends it
   // with OK too, after the policy's delay. When the policy says stop, or after
@@ -163,7 +167,8 @@ struct Rule {
 
   // A server or bidirectional stream's attempt that gets no message for this
   // long, while its reader has room for one, ends as with `attempt_timeout`. If
-  // that is set too, it alone limits the wait for an attempt's first message.
+  // that is set too, it alone limits the wait for an attempt's first message. A
+  // client stream's attempt ends likewise if one write takes this long.
   absl::Duration idle_timeout = absl::InfiniteDuration();
 
  private:

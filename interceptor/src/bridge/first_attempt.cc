@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "interceptor/src/call/resumption.h"
 #include "interceptor/src/policy/arithmetic.h"
+#include "interceptor/src/transport/fault_injector.h"
 
 namespace grpc_retry::internal {
 namespace {
@@ -38,7 +39,8 @@ bool MayOwnStream(Ops& ops, RpcInfo& info, ChannelLink& link,
   const ReplayBuffer::Resumes resumes = HowItResumes(rule, KindOf(info));
   // Acknowledgements must be read while the caller only writes. And an OK that
   // a later interceptor made up cannot be held back.
-  if (resumes == ReplayBuffer::Resumes::kUnacknowledged ||
+  // A stream that reopens must take writes while it is down.
+  if (resumes >= ReplayBuffer::Resumes::kUnacknowledged ||
       (resumes != ReplayBuffer::Resumes::kNever && rule.resume_after_ok &&
        InterceptorsOf(info).size() > 1)) {
     return false;
@@ -92,7 +94,11 @@ void AddIdempotencyKey(Metadata& metadata) {
                                              const RetryState& retry) {
   const Rule& rule = retry.rule();
   const CallKind kind = retry.kind();
-  if (!retry.first_permit()) return FirstAttempt::kTakenOver;
+  const FaultInjector* const faults = retry.config().faults();
+  if (!retry.first_permit() ||
+      (faults != nullptr && faults->Covers(retry.config().method()))) {
+    return FirstAttempt::kTakenOver;
+  }
   const RouteId route = retry.first_permit()->route;
   // A stream, or a queue's call, is seen to answer only when its caller asks.
   // A timer could then fire after the server had answered.

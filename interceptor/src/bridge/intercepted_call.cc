@@ -3,6 +3,8 @@
 #include <chrono>
 #include <utility>
 
+#include "interceptor/src/transport/fault_injector.h"
+
 namespace grpc_retry::internal {
 namespace {
 
@@ -15,7 +17,7 @@ InterceptedCall::InterceptedCall(RpcInfo& info, ChannelLink& link,
                                  const Origin& origin, Instant callers_deadline,
                                  RetryState&& retry)
     : CallScheduler(link.id(), origin.depth),
-      GrpcTransport(*this, KindOf(info)),
+      GrpcTransport(static_cast<CallScheduler&>(*this)),
       info_(info),
       link_(link),
       callers_deadline_(callers_deadline),
@@ -82,6 +84,16 @@ std::shared_ptr<AttemptFactory> InterceptedCall::NewAttemptFactory() {
       later_->Carry(MetadataOf(context()));
   }
   return link_.NewAttemptFactory(info_, retry().config().method(), later_);
+}
+
+std::unique_ptr<Attempt> InterceptedCall::NewAttempt(
+    const GrpcAttempt::Setup& setup) {
+  const CallConfig& config = retry().config();
+  if (const FaultInjector* const faults = config.faults()) {
+    if (auto faulty = faults->Start(config.method(), call_.kind(), setup))
+      return faulty;
+  }
+  return StartAttempt(setup, call_.kind());
 }
 
 // The call is over, and its status is about to be delivered.

@@ -58,6 +58,7 @@ class InterceptedCall final : public CallScheduler, private GrpcTransport {
   const Rule& rule() const { return retry().rule(); }
 
   std::shared_ptr<AttemptFactory> NewAttemptFactory() override;
+  std::unique_ptr<Attempt> NewAttempt(const GrpcAttempt::Setup& setup) override;
   void Detach() override;
 
   bool StartOwnStream(Ops& ops);

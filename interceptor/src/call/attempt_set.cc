@@ -25,7 +25,7 @@ void AttemptSet::Add(Attempt& attempt, std::unique_ptr<Attempt> owner,
   }
   if (core_.kind != CallKind::kUnary &&
       (permit.kind == Permit::Kind::kProbe ||
-       core_.retry->counters().has_progressed)) {
+       core_.retry->counters().has_progressed || info.reopens)) {
     WatchSteadiness(running);
   }
 }
@@ -37,6 +37,7 @@ RunningAttempt AttemptSet::Remove(const Attempt& attempt) {
   ended.timeout.reset();
   ended.detour.reset();
   ended.connection.reset();
+  ended.stall.reset();
   ended.steady.reset();
   core_.stream.Disconnect();
   return ended;
@@ -88,6 +89,8 @@ void AttemptSet::ReadIfThereIsRoom(RunningAttempt& running) {
 
 void AttemptSet::OnConnected(RunningAttempt& running) {
   running.permit.connecting = false;
+  running.up_since = core_.Now();
+  if (running.steady != nullptr) WatchSteadiness(running);
   running.detour.reset();
   running.connection.reset();
   if (running.is_wanted() && running.reading != Reading::kNotYet &&
@@ -152,6 +155,27 @@ void AttemptSet::WatchIdleness(RunningAttempt& running) {
       });
 }
 
+// As above, one timer serves many writes.
+void AttemptSet::WatchWrites(RunningAttempt& running) {
+  const absl::Duration limit = core_.rule().idle_timeout;
+  if (core_.kind != CallKind::kClientStream ||
+      limit == absl::InfiniteDuration() || !running.is_wanted() ||
+      !core_.stream.writes()->is_sending()) {
+    return;
+  }
+  if (!running.sending_since) running.sending_since = core_.Now();
+  if (running.stall != nullptr) return;
+  running.stall = core_.RunAt(
+      *running.sending_since + limit, [this, limit, attempt = running.attempt] {
+        RunningAttempt& sending = Find(*attempt);
+        sending.stall.reset();
+        if (!sending.is_wanted() || !sending.sending_since) return;
+        if (core_.Now() < *sending.sending_since + limit)
+          return WatchWrites(sending);
+        Stop(sending, Fate::kTimedOut);
+      });
+}
+
 // gRPC may spend 20 seconds on an address that does not answer. So after a
 // second, an attempt takes whichever route connects first: its own, another
 // target, or the spare, which tries all addresses at once.
@@ -190,8 +214,10 @@ void AttemptSet::Reroute(RunningAttempt& waiting, const Routes& detours) {
 // budget back what its retry cost. See kSteady.
 void AttemptSet::WatchSteadiness(RunningAttempt& running) {
   running.steady = core_.RunAt(
-      running.info.start + kSteady, [this, attempt = running.attempt] {
+      running.up_since + kSteady, [this, attempt = running.attempt] {
         RunningAttempt& steady = Find(*attempt);
+        if (steady.is_wanted() && !steady.permit.connecting)
+          core_.stream.OnSignOfLife();
         if (!steady.is_wanted() ||
             core_.transport.Connect(steady.permit.route) !=
                 Connectivity::kConnected) {

@@ -50,6 +50,11 @@ struct RunningAttempt {
   // Under an idle timeout, once a message has come: since when the next has
   // been awaited.
   std::optional<Instant> listening_since = std::nullopt;
+  // Under the same, for a client stream: since when it has been sending a
+  // write.
+  std::optional<Instant> sending_since = std::nullopt;
+  Timer stall = nullptr;
+  Instant up_since = info.start;  // When it had a connection.
   Fate fate = Fate::kWanted;
   Reading reading = Reading::kNotYet;
   bool has_headers = false;
@@ -86,6 +91,8 @@ class AttemptSet {
   void OnConnected(RunningAttempt& running);
   // A wanted attempt has received a message, so its timeout starts afresh.
   void OnMessage(RunningAttempt& running);
+  // A write has been sent, or has been given to the attempt.
+  void WatchWrites(RunningAttempt& running);
   // Tells the gate, once, that the server has answered this attempt.
   void RecordAnswer(RunningAttempt& running, Cause cause = Cause::kOk);
   // Cancels every attempt but `kept`, which may be null.

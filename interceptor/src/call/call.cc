@@ -56,7 +56,12 @@ void Call::Send(const Batch& batch, Write write) {
     if (state_ > State::kOpen) return AnswerLateWrite(batch);
     has_batches_ = true;
     Keep(std::move(write));
+    for (int dropped = stream.writes()->DropOverflow(); dropped > 0;
+         --dropped) {
+      reporter.OnWriteDropped();
+    }
     stream.writes()->Await(batch);
+    for (RunningAttempt& each : attempts_) attempts_.WatchWrites(each);
     OnCallerActed();
   });
 }
@@ -134,6 +139,7 @@ void Call::OnHeaders(Attempt& attempt) {
   Run([&] {
     RunningAttempt& running = attempts_.Find(attempt);
     running.has_headers = true;
+    if (running.is_wanted()) stream.OnSignOfLife();
     // A resumed stream may have nothing more to say for a long time.
     if (retry->counters().has_progressed) attempts_.RecordAnswer(running);
     if (queue().wants_headers()) ShareHeaders(running);
@@ -156,9 +162,11 @@ void Call::OnMessage(Attempt& attempt, grpc::ByteBuffer& message) {
 }
 
 void Call::OnWritable(Attempt& attempt, bool ok) {
-  if (attempts_.Find(attempt).is_wanted()) {
-    stream.writes()->OnWritable(attempt, ok);
-  }
+  RunningAttempt& running = attempts_.Find(attempt);
+  if (!running.is_wanted()) return;
+  running.sending_since.reset();
+  stream.writes()->OnWritable(attempt, ok);
+  attempts_.WatchWrites(running);
 }
 
 void Call::OnEnd(Attempt& attempt, const AttemptResult& result) {
@@ -196,6 +204,15 @@ void Call::DropPending() {
 }
 
 void Call::OnReady(AttemptKind attempt_kind, Permit permit) {
+  const bool needs_opening =
+      stream.reopens() &&
+      (retry->attempts() > 0 ||
+       (stream.writes() != nullptr && stream.writes()->has_lost_first_write()));
+  if (needs_opening && !stream.Reopen()) {
+    return OnBlocked(
+        Obstacle::kCannotResume,
+        absl::InternalError("the stream's opening does not serialize"));
+  }
   DropPending();
   request.writes_after_start =
       permit.connecting || retry->repeatability() != Repeatability::kRepeatable;
@@ -212,9 +229,13 @@ void Call::OnReady(AttemptKind attempt_kind, Permit permit) {
 // Every attempt begins here, the caller's own included.
 void Call::Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
                   AttemptKind attempt_kind, Permit permit) {
-  const AttemptInfo info{retry->CountAttempt(), attempt_kind,
+  const bool reopens = stream.reopens() && retry->attempts() > 0;
+  const AttemptInfo info{retry->CountAttempt(),
+                         attempt_kind,
                          owner == nullptr ? retry->start() : Now(),
-                         permit.route};
+                         permit.route,
+                         reopens,
+                         attempt.is_injected()};
   itinerary.previous = permit.route;
   itinerary.previous_start = info.start;
   if (gate().has_targets() && !itinerary.HasTried(permit.route)) {

@@ -123,7 +123,7 @@ class Call final : public Attempt::Listener,
   Connectivity ConnectionAfter(const RunningAttempt& ended,
                                const AttemptFacts& facts,
                                const AttemptOutcome& outcome);
-  RetryGate TellChannel(const RunningAttempt& ended, const AttemptFacts& facts,
+  RetryGate TellChannel(const RunningAttempt& ended,
                         const AttemptOutcome& outcome, Connectivity connection);
   bool NoteWayOnward(const AttemptOutcome& outcome);
   NextStep Secure(const NextStep& planned);

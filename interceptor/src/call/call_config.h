@@ -29,6 +29,10 @@ struct CallConfig {
   bool is_watched() const {
     return scope != nullptr || !channel->settings->audience.observers.empty();
   }
+  // Null, except under the test kit.
+  const FaultInjector* faults() const {
+    return channel != nullptr ? channel->settings->faults.get() : nullptr;
+  }
   // What CallScope::SetTarget was given, or null.
   const std::string* pinned_target() const {
     return scope != nullptr && scope->target() ? &*scope->target() : nullptr;

@@ -13,6 +13,8 @@ CallCore::CallCore(RetryState&& state, Scheduler& scheduler,
       retry(std::move(state)),
       stream(*retry, request, commit, caller),
       reporter(retry->config(), retry->start()) {
+  // Such a stream is never sent again from its start.
+  if (stream.reopens()) commit = Commit::kAnswered;
   if (retry->checks_replies()) {
     checks = std::make_unique<ReplyChecks>(rule().check_reply);
   }

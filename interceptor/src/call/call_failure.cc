@@ -21,9 +21,10 @@ std::optional<StopReason> Call::AfterAttempt(RunningAttempt& ended,
   }
   if (ended.fate == RunningAttempt::Fate::kTimedOut) {
     // Even if the server answered meanwhile: its messages were not passed on.
-    result.status = {grpc::DEADLINE_EXCEEDED, ended.listening_since
-                                                  ? "the stream went silent"
-                                                  : "the attempt timed out"};
+    result.status = {grpc::DEADLINE_EXCEEDED,
+                     ended.listening_since ? "the stream went silent"
+                     : ended.sending_since ? "the server stopped reading"
+                                           : "the attempt timed out"};
   } else if (ended.fate == RunningAttempt::Fate::kRerouted) {
     result.status = {grpc::UNAVAILABLE, "the channel is still connecting"};
   }
@@ -92,11 +93,12 @@ AttemptFacts Call::FactsOf(const RunningAttempt& ended,
 
   // An attempt that timed out was up only until it fell silent.
   const Instant up_until =
-      facts.timed_out ? ended.listening_since.value_or(ended.info.start)
+      facts.timed_out ? ended.listening_since.value_or(
+                            ended.sending_since.value_or(ended.up_since))
                       : Now();
-  facts.stayed_up =
-      up_until - ended.info.start >= kSteady &&
-      ended.attempt->CopyHeaders().kind == Headers::Kind::kFromServer;
+  facts.lasted =
+      !ended.permit.connecting && up_until - ended.up_since >= kSteady;
+  if (facts.lasted) facts.headers = ended.attempt->CopyHeaders().kind;
   return facts;
 }
 
@@ -115,6 +117,13 @@ NextStep Call::ChooseNextStep(RunningAttempt& ended,
       time_connecting = absl::ZeroDuration();
       held_since = Instant::Never();
     }
+    // A proxy takes writes even while it has no server, and they would be lost.
+    // So after an attempt that got nowhere, the next has to prove itself first.
+    if (stream.reopens() && stream.writes() != nullptr &&
+        outcome.progress == Progress::kNone &&
+        outcome.delivery != Delivery::kNeverSent) {
+      stream.writes()->Pause();
+    }
     const Connectivity connection = ConnectionAfter(ended, facts, outcome);
     call = retry->Facts();
     if (!stream.can_resume()) call.commit = commit;
@@ -123,7 +132,7 @@ NextStep Call::ChooseNextStep(RunningAttempt& ended,
         facts.grpc_retries && connection == Connectivity::kConnected;
     if (pending_ != nullptr) call.pending_due = pending_->due();
     call.has_new_target = NoteWayOnward(outcome);
-    call.gate = TellChannel(ended, facts, outcome, connection);
+    call.gate = TellChannel(ended, outcome, connection);
     const bool is_free =
         call.has_new_target || (call.gate == RetryGate::kReconnecting &&
                                 outcome.delivery == Delivery::kNeverSent);
@@ -180,7 +189,6 @@ Connectivity Call::ConnectionAfter(const RunningAttempt& ended,
 // Tells the channel's health of a failure, and returns what that would do with
 // a retry.
 RetryGate Call::TellChannel(const RunningAttempt& ended,
-                            const AttemptFacts& facts,
                             const AttemptOutcome& outcome,
                             Connectivity connection) {
   constexpr absl::Duration kShortestStall = absl::Milliseconds(20);
@@ -196,7 +204,7 @@ RetryGate Call::TellChannel(const RunningAttempt& ended,
   evidence.is_calls_first = last_failure == nullptr || ended.info.number == 1;
   // A stream may be meant to last until its deadline.
   evidence.is_beside_the_point =
-      ended.has_answered || facts.stayed_up ||
+      ended.has_answered || outcome.progress == Progress::kFull ||
       (outcome.cause == Cause::kDeadline &&
        (kind() != CallKind::kUnary ||
         evidence.end - evidence.start < kShortestStall));

@@ -144,8 +144,21 @@ Delivery DeliveryOf(const AttemptOutcome& outcome, const AttemptResult& result,
              : Delivery::kMayHaveRun;
 }
 
-Progress ProgressOf(const AttemptFacts& facts) {
-  return facts.stayed_up ? Progress::kFull : facts.progress;
+// Many servers send their headers only with a message. A quiet stream of theirs
+// is healthy though it has had nothing, until something on the way cuts it.
+bool WasCut(Cause cause, const Failed& status, const AttemptFacts& facts) {
+  return cause == Cause::kReset ||
+         status.Has("http2 header with status: 504") ||
+         (cause == Cause::kUnavailable &&
+          facts.headers == Headers::Kind::kFailed);
+}
+
+// `is_normal_end` says whether a healthy attempt with no headers might end so.
+Progress ProgressOf(const AttemptFacts& facts, bool is_normal_end) {
+  const bool stayed_up =
+      facts.lasted &&
+      (is_normal_end || facts.headers == Headers::Kind::kFromServer);
+  return stayed_up ? Progress::kFull : facts.progress;
 }
 
 // `sees_whole_run` is false if the hook cannot know all that the attempt did.
@@ -182,7 +195,7 @@ AttemptOutcome ClassifySuccess(const AttemptFacts& facts) {
           Delivery::kMayHaveRun,
           /*retryable=*/true,
           {},
-          ProgressOf(facts),
+          ProgressOf(facts, facts.reopens),
           absl::UnavailableError("the server ended the stream")};
 }
 
@@ -204,7 +217,10 @@ AttemptOutcome Classify(const AttemptResult& result, AttemptFacts facts,
   const Advice advice = AdviceFor(outcome, result, facts, rule);
   outcome.retryable = static_cast<bool>(advice);
   outcome.delivery = DeliveryOf(outcome, result, facts);
-  outcome.progress = ProgressOf(facts);
+  outcome.progress = ProgressOf(
+      facts, outcome.retryable && !result.start_failed &&
+                 (WasCut(outcome.cause, status, facts) ||
+                  (facts.reopens && outcome.cause != Cause::kProxy)));
   outcome.error = {static_cast<absl::StatusCode>(status.code), status.text};
   // A server that sends a pushback has asked for the retry to come to itself.
   outcome.moves_on =

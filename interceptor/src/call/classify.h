@@ -28,7 +28,9 @@ struct AttemptFacts {
   // the last of several tries, and proves nothing about the earlier ones.
   bool grpc_retries = false;
   // The rest is for a stream that has a resume hook.
-  bool stayed_up = false;  // It got headers, and lasted for a second.
+  bool lasted = false;  // It was connected for a second.
+  Headers::Kind headers = Headers::Kind::kFailed;  // If it lasted.
+  bool reopens = false;
   bool answer_is_whole = false;
   bool resumes_after_ok = false;
   Progress progress = Progress::kNone;  // By its messages.

@@ -22,7 +22,7 @@ bool ReplayBuffer::Append(Write write) {
   unsent_bytes_ += size;
   messages_.push_back(*std::move(write.message));
   const size_t charge = ChargeFor(size);
-  if (keeps_unacknowledged()) unacknowledged_bytes_ += charge;
+  if (keeps_unacknowledged() || reopens()) unacknowledged_bytes_ += charge;
   if (commit_ || keeps_unacknowledged()) return true;
   if (channel_ == nullptr) return false;
   charged_bytes_ += charge;
@@ -56,6 +56,8 @@ void ReplayBuffer::OnWritable(Attempt& attempt, bool ok) {
 void ReplayBuffer::Disconnect() {
   attempt_ = nullptr;
   link_ = Link::kDetached;
+  if (reopens())
+    Advance();  // A write that waited for that attempt may fit now.
 }
 
 // Messages that the next attempt has yet to send stay, so that an overflow
@@ -92,7 +94,42 @@ void ReplayBuffer::RewindToSoleRequest(
 
 void ReplayBuffer::RewindBehind(const std::vector<grpc::ByteBuffer>& opening) {
   opening_.assign(opening.rbegin(), opening.rend());
+  for (; !recent_.empty(); recent_.pop_back()) {
+    unacknowledged_bytes_ += ChargeFor(recent_.back().size());
+    messages_.push_front(std::move(recent_.back()));
+  }
   Rewind();
+}
+
+int ReplayBuffer::DropOverflow() {
+  if (!reopens() || reopen_.when_full != WhenFull::kDropOldest || !is_down())
+    return 0;
+  int dropped = 0;
+  for (; overflows(); ++dropped) TakeOldest();
+  return dropped;
+}
+
+void ReplayBuffer::Resume() {
+  if (std::exchange(paused_, false)) Advance();
+}
+
+Message ReplayBuffer::TakeOldest() {
+  Message oldest = std::move(messages_.front());
+  messages_.pop_front();
+  unsent_bytes_ -= oldest.size();
+  unacknowledged_bytes_ -= ChargeFor(oldest.size());
+  return oldest;
+}
+
+// Once an attempt has been given a write, the server may get it. So it counts
+// as sent, even if the attempt then says that it has failed.
+void ReplayBuffer::SendForGood() {
+  const Message message = TakeOldest();
+  recent_.push_back(message);
+  if (recent_.size() > reopen_.resend_last) recent_.erase(recent_.begin());
+  link_ = Link::kSendingOther;
+  attempt_->Send(message,
+                 grpc::WriteOptions(message.options()).clear_last_message());
 }
 
 void ReplayBuffer::Acknowledge(size_t index) {
@@ -136,11 +173,13 @@ void ReplayBuffer::SendNext() {
     attempt_->Send({opening_.back(), {}}, {});
     return opening_.pop_back();
   }
+  if (paused_) return;
   if (unsent() == 0) {
     if (!closed_ || std::exchange(close_sent_, true)) return;
     link_ = Link::kSendingOther;
     return attempt_->SendClose();
   }
+  if (reopens()) return SendForGood();
   const Message& message = messages_[sent_];
   grpc::WriteOptions options = message.options();
   close_sent_ = closed_ && unsent() == 1;
@@ -162,6 +201,10 @@ void ReplayBuffer::SendNext() {
 // A writer that had to wait waits for half the window, so that it is woken once
 // for many messages.
 bool ReplayBuffer::MustHoldWriter() {
+  if (reopens() && is_down()) {
+    return waiting_.front().sends_message && overflows() &&
+           reopen_.when_full == WhenFull::kBlock;
+  }
   const size_t share = holding_writer_ ? 2 : 1;
   const bool runs_ahead =
       unsent() > 0 && (messages_.back().options().is_write_through() ||

@@ -27,14 +27,19 @@ class ReplayBuffer final : public UnacknowledgedWrites {
     // limit, but then the writer waits. They do not count against the channel's
     // limit, under which a writer would wait for other streams.
     kUnacknowledged,
+    // Only the writes that no attempt has been given, and the last few that
+    // were.
+    kUnsent,
   };
 
   // `channel` has the limits; with none, nothing is kept. `commit` is the
   // call's own record of why it cannot be replayed.
   ReplayBuffer(const ChannelRules* channel, Resumes resumes,
-               const std::optional<Commit>& commit, Caller& caller)
+               const ReopenHook& reopen, const std::optional<Commit>& commit,
+               Caller& caller)
       : channel_(channel),
         resumes_(resumes),
+        reopen_(reopen),
         commit_(commit),
         caller_(caller) {}
   ReplayBuffer(const ReplayBuffer&) = delete;
@@ -60,7 +65,7 @@ class ReplayBuffer final : public UnacknowledgedWrites {
   // ---- For resuming ----
 
   bool can_resume() const {
-    return keeps_unacknowledged() ||
+    return keeps_unacknowledged() || reopens() ||
            (resumes_ == Resumes::kSoleRequest && written_ <= 1);
   }
   // The stream will not be resumed after all.
@@ -68,11 +73,13 @@ class ReplayBuffer final : public UnacknowledgedWrites {
   // Whether the server may lack something that the caller has written, apart
   // from a sole request.
   bool has_backlog() const {
-    return keeps_unacknowledged() ? !messages_.empty() : written_ > 1;
+    return keeps_unacknowledged() || reopens() ? !messages_.empty()
+                                               : written_ > 1;
   }
   // Whether the caller has said all that it will, and has been acknowledged.
   bool is_finished() const {
-    return keeps_unacknowledged() && closed_ && messages_.empty();
+    return (keeps_unacknowledged() || reopens()) && closed_ &&
+           messages_.empty();
   }
   // Whether a write may be waiting for the server's messages to be read.
   bool awaits_acknowledgement() const {
@@ -86,6 +93,27 @@ class ReplayBuffer final : public UnacknowledgedWrites {
   // Goes back to the first unacknowledged message, to follow `opening`.
   void RewindBehind(const std::vector<grpc::ByteBuffer>& opening);
 
+  // ---- For reopening ----
+
+  // Whether the caller's first write is still to be sent.
+  bool has_first_write() const {
+    return written_ > 0 && messages_.size() == written_;
+  }
+  bool has_lost_first_write() const { return messages_.size() < written_; }
+  // Whether a new attempt would have nothing to send of all that was written.
+  bool is_spent() const {
+    return written_ > 0 && is_finished() && recent_.empty();
+  }
+  // Drops the oldest writes that do not fit, if the rule says so. Returns how
+  // many.
+  int DropOverflow();
+  // Until Resume, an attempt gets only its opening.
+  void Pause() { paused_ = true; }
+  void Resume();
+
+  bool is_sending() const {
+    return link_ == Link::kSendingMessage || link_ == Link::kSendingOther;
+  }
   size_t size() const override { return offered_; }
   grpc::ByteBuffer Copy(size_t index) const override {
     return messages_[index].bytes();
@@ -116,6 +144,15 @@ class ReplayBuffer final : public UnacknowledgedWrites {
   bool keeps_unacknowledged() const {
     return resumes_ == Resumes::kUnacknowledged;
   }
+  bool reopens() const { return resumes_ == Resumes::kUnsent; }
+  bool is_down() const {
+    return paused_ || link_ == Link::kDetached || link_ == Link::kBroken;
+  }
+  bool overflows() const {
+    return messages_.size() > 1 && unacknowledged_bytes_ > reopen_.buffer_bytes;
+  }
+  Message TakeOldest();
+  void SendForGood();
   bool is_full() const {
     return keeps_unacknowledged() &&
            unacknowledged_bytes_ > channel_->settings->replay_bytes_per_call;
@@ -127,6 +164,7 @@ class ReplayBuffer final : public UnacknowledgedWrites {
 
   const ChannelRules* const channel_;
   Resumes resumes_;
+  const ReopenHook& reopen_;
   const std::optional<Commit>& commit_;
   Caller& caller_;
 
@@ -134,7 +172,9 @@ class ReplayBuffer final : public UnacknowledgedWrites {
   size_t sent_ = 0;     // How many of them the current attempt has sent.
   size_t offered_ = 0;  // How many any attempt has begun to, for a hook.
   size_t unsent_bytes_ = 0;
-  size_t unacknowledged_bytes_ = 0;
+  size_t unacknowledged_bytes_ = 0;  // Or, for reopening, unsent.
+  std::vector<Message> recent_;      // The last few that were sent.
+  bool paused_ = false;
   std::vector<grpc::ByteBuffer> opening_;  // Yet to be sent, in reverse.
   size_t charged_bytes_ = 0;
   size_t written_ = 0;

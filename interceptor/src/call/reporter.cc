@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "interceptor/src/options/tallies.h"
+#include "interceptor/src/policy/arithmetic.h"
 
 namespace grpc_retry::internal {
 namespace {
@@ -28,18 +29,22 @@ uint64_t IdOf(const CallConfig& config) {
   return config.id;
 }
 
-void Announce(const CallConfig& config, int number, bool hedge, RouteId route) {
-  if (std::exchange(config.attempts_announced, number) == number) return;
+void Announce(const CallConfig& config, const AttemptInfo& attempt) {
+  if (std::exchange(config.attempts_announced, attempt.number) ==
+      attempt.number)
+    return;
   for (const auto& observer : AudienceOf(config).observers) {
-    observer->OnAttemptStart(config.method(), {number, hedge, IdOf(config),
-                                               TargetOf(config, route)});
+    observer->OnAttemptStart(
+        config.method(),
+        {attempt.number, attempt.kind == AttemptKind::kHedge, IdOf(config),
+         TargetOf(config, attempt.route), attempt.reopens});
   }
 }
 
 }  // namespace
 
 void Reporter::AnnounceFirstAttempt(const CallConfig& config, RouteId route) {
-  Announce(config, 1, /*hedge=*/false, route);
+  Announce(config, {1, AttemptKind::kInTurn, {}, route});
 }
 
 void Reporter::OnHeld(int next_attempt) {
@@ -54,13 +59,34 @@ void Reporter::OnHeld(int next_attempt) {
   }
 }
 
+void Reporter::OnWriteDropped() {
+  ++dropped_writes_;
+  const Audience& audience = AudienceOf(config_);
+  for (const auto& tallies : audience.tallies) {
+    tallies->Update(config_.method(),
+                    [](MethodCounts& counts) { ++counts.dropped_writes; });
+  }
+  for (const auto& observer : audience.observers) {
+    observer->OnWriteDropped(
+        config_.method(),
+        {attempts_ + 1, false, IdOf(config_), TargetOf(config_, route_)});
+  }
+}
+
 void Reporter::OnAttemptStart(const AttemptInfo& attempt) {
   const bool hedge = attempt.kind == AttemptKind::kHedge;
   EndBackoff(attempt.start);
   if (std::exchange(taken_back_, nullptr) == nullptr) ++running_;
   attempts_ = attempt.number;
   if (hedge) ++hedges_;
-  Announce(config_, attempt.number, hedge, attempt.route);
+  if (attempt.reopens && attempt.number != config_.attempts_announced) {
+    SaturatingIncrement(reopenings_);
+    for (const auto& tallies : AudienceOf(config_).tallies) {
+      tallies->Update(config_.method(),
+                      [](MethodCounts& counts) { ++counts.reopenings; });
+    }
+  }
+  Announce(config_, attempt);
 }
 
 void Reporter::OnAttemptEnd(const AttemptInfo& info, Attempt& attempt,
@@ -120,6 +146,8 @@ void Reporter::OnCallEnd(const grpc::Status& status, StopReason reason,
   summary.hedges = hedges_;
   summary.hedge_won = hedge_won_ && status.ok();
   summary.may_have_run = may_have_run_;
+  summary.reopenings = reopenings_;
+  summary.dropped_writes = dropped_writes_;
   summary.duration = now - start_;
   summary.time_in_backoff = time_in_backoff_;
   if (!status.ok() || config_.is_watched()) {
@@ -165,6 +193,8 @@ AttemptRecord Reporter::RecordOf(const AttemptInfo& info,
   record.duration = now - info.start;
   record.target = TargetOf(config_, info.route);
   record.is_own_target = info.route <= RouteId::kSpare;
+  record.reopens = info.reopens;
+  record.injected = info.injected;
   record.call_id = IdOf(config_);
   return record;
 }

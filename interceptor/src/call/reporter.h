@@ -21,6 +21,8 @@ struct AttemptInfo {
   AttemptKind kind = AttemptKind::kInTurn;
   Instant start;
   RouteId route = RouteId::kOwn;
+  bool reopens = false;
+  bool injected = false;
 };
 
 // Tells one call's scope, observers and counters what it does. It decides
@@ -36,6 +38,7 @@ class Reporter {
   static void AnnounceFirstAttempt(const CallConfig& config, RouteId route);
 
   void OnHeld(int next_attempt);
+  void OnWriteDropped();
   void OnAttemptStart(const AttemptInfo& attempt);
   void OnAttemptEnd(const AttemptInfo& info, Attempt& attempt,
                     const grpc::Status& status, const AttemptOutcome& outcome,
@@ -73,6 +76,8 @@ class Reporter {
   RouteId route_ = RouteId::kOwn;  // Of the last attempt that it waited for.
   int attempts_ = 0;
   int hedges_ = 0;
+  int reopenings_ = 0;
+  int64_t dropped_writes_ = 0;
   int running_ = 0;
   bool hedge_won_ = false;
   bool may_have_run_ = false;

@@ -10,12 +10,19 @@ ReplayBuffer::Resumes HowItResumes(const Rule& rule, CallKind kind) {
   if (rule.resume_bidi && kind == CallKind::kBidiStream) {
     return Resumes::kUnacknowledged;
   }
-  return rule.resume && StreamsReplies(kind) ? Resumes::kSoleRequest
-                                             : Resumes::kNever;
+  if (rule.resume && StreamsReplies(kind)) return Resumes::kSoleRequest;
+  return rule.reopen && kind != CallKind::kUnary ? Resumes::kUnsent
+                                                 : Resumes::kNever;
 }
 
 bool Resumption::OnMessage(const grpc::ByteBuffer& message, int attempt) {
   if (stage_ == Stage::kLost) return true;
+  if (reopens()) {
+    // A client stream has only one reply, so it is over.
+    if (kind_ == CallKind::kClientStream) stage_ = Stage::kLost;
+    progress_ = Progress::kFull;
+    return true;
+  }
   const std::optional<Verdict> verdict =
       is_bidi() ? AskBidiHook(message, attempt) : AskHook(message);
   if (stage_ == Stage::kFollowing &&
@@ -56,8 +63,23 @@ std::optional<Verdict> Resumption::AskBidiHook(const grpc::ByteBuffer& message,
   return verdict;
 }
 
+bool Resumption::Reopen() {
+  std::optional<std::vector<grpc::ByteBuffer>> opening =
+      std::vector<grpc::ByteBuffer>();
+  if (writes_ == nullptr || !writes_->has_first_write())
+    opening = rule_.reopen.opening();
+  if (!opening) return false;
+  if (writes_ != nullptr) {
+    writes_->RewindBehind(*opening);
+  } else if (!opening->empty()) {
+    request_.message = {opening->back(), request_.message.options()};
+  }
+  return true;
+}
+
 bool Resumption::Rewind() {
   if (!is_possible()) return false;
+  if (reopens()) return true;  // Its opening is made when the attempt starts.
   if (is_bidi()) {
     const auto opening = bidi_resumer_ != nullptr
                              ? bidi_resumer_->Opening()

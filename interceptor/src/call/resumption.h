@@ -17,8 +17,9 @@ ReplayBuffer::Resumes HowItResumes(const Rule& rule, CallKind kind);
 class Resumption {
  public:
   // The stream's messages are in `writes` or, if that is null, in `request`.
-  Resumption(const Rule& rule, Request& request, ReplayBuffer* writes)
-      : rule_(rule), request_(request), writes_(writes) {}
+  Resumption(const Rule& rule, CallKind kind, Request& request,
+             ReplayBuffer* writes)
+      : rule_(rule), kind_(kind), request_(request), writes_(writes) {}
 
   // Returns whether the caller is to get `message`.
   bool OnMessage(const grpc::ByteBuffer& message, int attempt);
@@ -26,12 +27,20 @@ class Resumption {
   Progress TakeProgress() { return std::exchange(progress_, Progress::kNone); }
   // Whether the hook has said that the answer is whole.
   bool is_complete() const { return stage_ == Stage::kComplete; }
+  bool reopens() const {
+    return HowItResumes(rule_, kind_) == ReplayBuffer::Resumes::kUnsent;
+  }
+  // An upload that has sent everything is not reopened. The server would answer
+  // an empty one with OK, and so hide the failure.
   bool is_possible() const {
     return stage_ == Stage::kFollowing &&
+           !(kind_ == CallKind::kClientStream && writes_->is_spent()) &&
            (writes_ == nullptr || writes_->can_resume());
   }
   // Sets up the requests that continue the stream, if there can be any.
   bool Rewind();
+  // The same for a stream that reopens, just before its next attempt.
+  bool Reopen();
 
  private:
   enum class Stage {
@@ -40,12 +49,15 @@ class Resumption {
     kComplete,
   };
 
-  bool is_bidi() const { return writes_ != nullptr && rule_.resume_bidi; }
+  bool is_bidi() const {
+    return kind_ == CallKind::kBidiStream && rule_.resume_bidi;
+  }
   std::optional<Verdict> AskHook(const grpc::ByteBuffer& message);
   std::optional<Verdict> AskBidiHook(const grpc::ByteBuffer& message,
                                      int attempt);
 
   const Rule& rule_;
+  const CallKind kind_;
   Request& request_;
   ReplayBuffer* const writes_;
   // One of these, from the first message on.

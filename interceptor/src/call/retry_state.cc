@@ -104,7 +104,7 @@ void RetryState::RecordFailure(const AttemptOutcome& outcome, Instant now) {
 
 [[gnu::hot]] bool RetryState::is_timed() const {
   return rule().attempt_timeout != absl::InfiniteDuration() ||
-         (StreamsReplies(kind_) &&
+         (kind_ != CallKind::kUnary &&
           rule().idle_timeout != absl::InfiniteDuration()) ||
          hedges();
 }

@@ -7,12 +7,13 @@ StreamState::StreamState(const RetryState& retry, Request& request,
   const ReplayBuffer::Resumes resumes =
       HowItResumes(retry.rule(), retry.kind());
   if (StreamsRequests(retry.kind())) {
-    writes_ = std::make_unique<ReplayBuffer>(retry.config().channel.get(),
-                                             resumes, commit, caller);
+    writes_ =
+        std::make_unique<ReplayBuffer>(retry.config().channel.get(), resumes,
+                                       retry.rule().reopen, commit, caller);
   }
   if (resumes != ReplayBuffer::Resumes::kNever) {
-    resumption_ =
-        std::make_unique<Resumption>(retry.rule(), request, writes_.get());
+    resumption_ = std::make_unique<Resumption>(retry.rule(), retry.kind(),
+                                               request, writes_.get());
   }
 }
 
@@ -31,6 +32,7 @@ void StreamState::Disconnect() {
 void StreamState::TakeFacts(const RetryState& retry, AttemptFacts& facts) {
   facts.answer_is_whole = has_hook() && resumption_->is_complete();
   if (!can_resume()) return;
+  facts.reopens = reopens();
   facts.progress = resumption_->TakeProgress();
   facts.resumes_after_ok =
       retry.rule().resume_after_ok &&

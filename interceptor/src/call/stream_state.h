@@ -28,6 +28,13 @@ class StreamState {
   ReplayBuffer* writes() const { return writes_.get(); }
   bool has_hook() const { return resumption_ != nullptr; }
   bool can_resume() const { return has_hook() && resumption_->is_possible(); }
+  bool reopens() const { return has_hook() && resumption_->reopens(); }
+  // As Resumption::Reopen.
+  [[nodiscard]] bool Reopen() { return resumption_->Reopen(); }
+  // An attempt has shown that it reaches a server, so it may have the writes.
+  void OnSignOfLife() {
+    if (writes_ != nullptr) writes_->Resume();
+  }
 
   // Shows a message to the hook. Returns whether the caller is to get it.
   bool OnMessage(const grpc::ByteBuffer& message, int attempt);

@@ -79,6 +79,9 @@ class Attempt {
                     grpc::WriteOptions /*options*/) {}
   virtual void SendClose() {}
 
+  // Whether the test kit has given it a fault.
+  virtual bool is_injected() const { return false; }
+
   // From OnHeaders, OnMessage or OnEnd on.
   virtual Headers CopyHeaders() = 0;
   // In OnEnd.

@@ -2,9 +2,12 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <map>
 #include <mutex>
+#include <utility>
 
 #include "absl/time/clock.h"
+#include "interceptor/src/engine/cancel_watch.h"
 #include "interceptor/src/policy/arithmetic.h"
 
 namespace grpc_retry {
@@ -24,6 +27,8 @@ struct Cancellation::State {
   std::mutex mu;  // Held to set `cancelled`, so that no waiter misses it.
   std::condition_variable changed;
   std::atomic<bool> cancelled{false};
+  std::map<uint64_t, std::function<void()>> watchers;  // Guarded by `mu`.
+  uint64_t watchers_added = 0;
 };
 
 Cancellation::Cancellation() : state_(std::make_shared<State>()) {}
@@ -31,9 +36,32 @@ Cancellation::Cancellation() : state_(std::make_shared<State>()) {}
 void Cancellation::Cancel() const {
   // Another thread may destroy this object as soon as it sees the flag.
   const std::shared_ptr<State> state = state_;
-  std::lock_guard lock(state->mu);
-  state->cancelled = true;
-  state->changed.notify_all();
+  std::map<uint64_t, std::function<void()>> watchers;
+  {
+    std::lock_guard lock(state->mu);
+    state->cancelled = true;
+    state->changed.notify_all();
+    watchers.swap(state->watchers);
+  }
+  for (const auto& [id, task] : watchers) task();
+}
+
+internal::CancelWatch::CancelWatch(const Cancellation& cancellation,
+                                   std::function<void()> task)
+    : cancellation_(cancellation) {
+  Cancellation::State& state = *cancellation_.state_;
+  std::unique_lock lock(state.mu);
+  if (!state.cancelled) {
+    state.watchers.emplace(id_ = ++state.watchers_added, std::move(task));
+    return;
+  }
+  lock.unlock();
+  task();
+}
+
+internal::CancelWatch::~CancelWatch() {
+  std::lock_guard lock(cancellation_.state_->mu);
+  cancellation_.state_->watchers.erase(id_);
 }
 
 bool Cancellation::cancelled() const { return state_->cancelled; }

@@ -13,6 +13,17 @@ size_t IndexOf(const absl::Status& error) {
   return static_cast<size_t>(error.code());
 }
 
+void CountCode(const absl::Status& error, RetryCounters& counters) {
+  uint16_t& count = counters.failures_by_code[IndexOf(error)];
+  if (count < UINT16_MAX) ++count;
+}
+
+// A count that has stopped must still pass any MaxTries.
+int FailuresLike(const absl::Status& error, const RetryCounters& counters) {
+  const int count = counters.failures_by_code[IndexOf(error)];
+  return std::max(count < UINT16_MAX ? count : counters.tries, 1);
+}
+
 void RestartBackoff(RetryCounters& counters) {
   counters.step = 0;
   counters.previous_delay = absl::ZeroDuration();
@@ -38,7 +49,7 @@ void CountProgress(Progress progress, Instant now, RetryCounters& counters) {
 void CountFailure(const AttemptOutcome& outcome, const CallFacts& call,
                   Instant now, RetryCounters& counters) {
   CountProgress(outcome.progress, now, counters);
-  SaturatingIncrement(counters.failures_by_code[IndexOf(outcome.error)]);
+  CountCode(outcome.error, counters);
   counters.ended_ok = outcome.cause == Cause::kEarlyOk;
   if (outcome.hint.kind == ServerHint::Kind::kStop) {
     counters.servers_veto = StopReason::kServerRefused;
@@ -120,9 +131,9 @@ Decision AskPolicy(const Policy& policy, const absl::Status& error,
                    absl::BitGenRef random) {
   const absl::Duration elapsed =
       std::max(now - counters.start, absl::ZeroDuration());
-  return policy.Decide(
-      {counters.tries, counters.step, elapsed, counters.previous_delay, error,
-       random, std::max(counters.failures_by_code[IndexOf(error)], 1)});
+  return policy.Decide({counters.tries, counters.step, elapsed,
+                        counters.previous_delay, error, random,
+                        FailuresLike(error, counters)});
 }
 
 void CountDelay(absl::Duration delay, RetryCounters& counters) {
@@ -214,7 +225,7 @@ NextStep AskAgainLater(Obstacle obstacle, const CallFacts& call,
   const absl::Status error =
       absl::UnavailableError(StopReasonName(ReasonFor(obstacle)));
   SaturatingIncrement(counters.tries);
-  SaturatingIncrement(counters.failures_by_code[IndexOf(error)]);
+  CountCode(error, counters);
   const Decision decision = AskPolicy(policy, error, counters, now, random);
   counters.time_limit = decision.time_limit();
   CountDelay(decision.delay(), counters);
@@ -322,7 +333,7 @@ int TriesLeft(const RetryCounters& counters, const Policy& policy, Instant now,
   int left = 1;
   for (; left < kPlentyOfTries; ++left) {
     SaturatingIncrement(later.tries);
-    SaturatingIncrement(later.failures_by_code[IndexOf(error)]);
+    CountCode(error, later);
     if (AskPolicy(policy, error, later, now, random).stop_reason()) break;
   }
   return left;

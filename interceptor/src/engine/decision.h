@@ -6,6 +6,7 @@
 #define GRPC_RETRY_SRC_ENGINE_DECISION_H_
 
 #include <array>
+#include <cstdint>
 #include <optional>
 
 #include "absl/random/bit_gen_ref.h"
@@ -72,9 +73,9 @@ struct RetryCounters {
   int step = 0;         // As in Failure.
   int heartbeats = 0;   // Attempts that made only that, since full progress.
   int retry_infos = 0;  // In a row.
-  std::array<int, 17> failures_by_code{};
-  bool has_progressed = false;  // Ever.
-  bool ended_ok = false;        // The latest attempt's cause was kEarlyOk.
+  std::array<uint16_t, 17> failures_by_code{};  // They stop at their maximum.
+  bool has_progressed = false;                  // Ever.
+  bool ended_ok = false;  // The latest attempt's cause was kEarlyOk.
   // A server's "stop" or delay also binds the hedges that fail after it.
   std::optional<StopReason> servers_veto;
   Instant not_before = kAnyTime;

@@ -18,6 +18,7 @@ namespace grpc_retry::internal {
 enum class Cause {
   kOk,
   kEarlyOk,         // The server ended a stream that the rule keeps open.
+  kNotYet,          // A plain loop's function is polling, and has not failed.
   kRejectedReply,   // The status is OK, and the rule's check said to try again.
   kApplication,     // The handler answered with an error of its own.
   kOverload,        // RESOURCE_EXHAUSTED: the server is up, and is too busy.

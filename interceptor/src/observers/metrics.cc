@@ -57,6 +57,10 @@ std::vector<Metric> FamiliesOf(const Counters& counters) {
   Metric rejected{
       "rejected_replies_total", "Replies that a check rejected.", {}};
   Metric redirects{"redirects_total", "Attempts that a redirect ended.", {}};
+  Metric reopenings{
+      "reopenings_total", "Times that a stream was reopened.", {}};
+  Metric dropped{
+      "dropped_writes_total", "Writes that a full buffer dropped.", {}};
   Metric won{"hedges_won_total", "Calls that a hedge answered.", {}};
   Metric holds{"holds_total", "Times that a call began to be held.", {}};
   Metric backoff{"backoff_seconds_total",
@@ -83,11 +87,14 @@ std::vector<Metric> FamiliesOf(const Counters& counters) {
     add(failed, counts.failed_attempts, {});
     add(rejected, counts.rejected_replies, {});
     add(redirects, counts.redirects, {});
+    add(reopenings, counts.reopenings, {});
+    add(dropped, counts.dropped_writes, {});
     add(won, counts.hedges_won, {});
     add(holds, counts.holds, {});
     add(backoff, absl::ToDoubleSeconds(counts.time_in_backoff), {});
   }
-  return {calls, attempts, failed, rejected, redirects, won, holds, backoff};
+  return {calls,      attempts, failed, rejected, redirects,
+          reopenings, dropped,  won,    holds,    backoff};
 }
 
 }  // namespace

@@ -22,8 +22,10 @@ std::string DescribePeer(const std::string& peer) {
 
 std::ostream& operator<<(std::ostream& out, const AttemptRecord& attempt) {
   out << "attempt " << attempt.number << (attempt.hedge ? " (hedge)" : "")
-      << " at " << Describe(attempt.start) << " took "
-      << Describe(attempt.duration) << ": " << DescribeStatus(attempt.status);
+      << (attempt.reopens ? " (reopening)" : "")
+      << (attempt.injected ? " (injected fault)" : "") << " at "
+      << Describe(attempt.start) << " took " << Describe(attempt.duration)
+      << ": " << DescribeStatus(attempt.status);
   if (attempt.rejected) out << ", but its reply was rejected";
   if (attempt.delay) out << ", retrying in " << Describe(*attempt.delay);
   if (!attempt.is_own_target) {
@@ -33,10 +35,12 @@ std::ostream& operator<<(std::ostream& out, const AttemptRecord& attempt) {
 }
 
 std::ostream& operator<<(std::ostream& out, const CallSummary& call) {
-  return out << DescribeStatus(call.status) << " after " << call.attempts
-             << (call.attempts == 1 ? " attempt in " : " attempts in ")
-             << Describe(call.duration) << " (" << call.stop_reason << ")"
-             << DescribePeer(call.peer);
+  out << DescribeStatus(call.status) << " after " << call.attempts
+      << (call.attempts == 1 ? " attempt in " : " attempts in ")
+      << Describe(call.duration) << " (" << call.stop_reason << ")";
+  if (call.dropped_writes > 0)
+    out << ", with " << call.dropped_writes << " writes dropped";
+  return out << DescribePeer(call.peer);
 }
 
 std::ostream& operator<<(std::ostream& out, const HealthChange& change) {

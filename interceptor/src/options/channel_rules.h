@@ -82,7 +82,8 @@ class ChannelState {
 struct ChannelRules {
   // Whether even a call that has no rule needs the channel's health.
   bool covers_every_call() const {
-    return settings->protections.any() || state->setup.targets != nullptr;
+    return settings->protections.any() || state->setup.targets != nullptr ||
+           settings->faults != nullptr;
   }
 
   std::shared_ptr<const Settings> settings;

@@ -37,6 +37,7 @@ void Publisher::Reload(const Settings& settings) {
     next.rules = next.given_rules;
     next.audience = version.settings.audience;
     next.targets = version.settings.targets;
+    next.faults = version.settings.faults;
     next.idempotent = version.settings.idempotent;
     if (version.settings.idempotency_level_from_code) {
       next.use_idempotency_level = next.idempotency_level_from_code = true;

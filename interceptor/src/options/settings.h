@@ -17,6 +17,8 @@
 
 namespace grpc_retry::internal {
 
+class FaultInjector;
+
 // Settles what the fields of a user's rule imply for each other.
 Rule Normalize(Rule rule);
 
@@ -84,6 +86,7 @@ struct Settings {
   Protections protections;
   Targets targets;
   Audience audience;
+  std::shared_ptr<const FaultInjector> faults;  // Only the test kit sets it.
   size_t replay_bytes_per_call = size_t{4} << 20;
   size_t replay_bytes_per_channel = size_t{64} << 20;
 

@@ -23,7 +23,8 @@ std::map<std::string, MethodCounts> Tallies::Snapshot() {
       counts.attempts += plain;
       counts.stop_reasons[StopReason::kSucceeded] += plain;
     }
-    if (counts.calls + counts.attempts + counts.holds > 0) {
+    if (counts.calls + counts.attempts + counts.holds + counts.dropped_writes >
+        0) {
       snapshot[method] = std::move(counts);
     }
   });

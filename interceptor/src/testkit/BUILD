@@ -37,3 +37,20 @@ cc_library(
         "//interceptor/src/transport",
     ],
 )
+
+cc_library(
+    name = "faults",
+    srcs = [
+        "faults.cc",
+        "faulty_attempts.cc",
+        "faulty_attempts.h",
+    ],
+    hdrs = ["//interceptor:include/grpc_retry/testkit/faults.h"],
+    strip_include_prefix = "/interceptor/include",
+    deps = [
+        "//:grpc_retry",
+        "//interceptor/src/options",
+        "//interceptor/src/policy",
+        "//interceptor/src/transport",
+    ],
+)

@@ -1,8 +1,15 @@
 #include "grpc_retry/testkit/scripted_server.h"
 
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <optional>
 #include <utility>
@@ -13,40 +20,92 @@
 
 namespace grpc_retry::internal {
 
+namespace {
+
+using Received = testkit::ScriptedServer::Received;
+
 struct Step {
-  std::optional<grpc::Status> status;  // Empty to stall.
-  std::optional<std::string> reply;
-  std::optional<int64_t> pushback_ms;
+  std::optional<grpc::Status> status = std::nullopt;  // Empty to stall.
+  std::optional<std::string> reply = std::nullopt;
+  std::multimap<std::string, std::string> trailers{};
   int times = 1;
+  bool drops_connection = false;
 };
+
+// Such as "127.0.0.1:443" or "ipv4:127.0.0.1:443".
+std::string PortIn(const std::string& address) {
+  return address.substr(address.rfind(':') + 1);
+}
+
+// The port is in the same place in the addresses of both families.
+template <typename GetName>
+std::string PortOf(int socket, GetName get_name) {
+  sockaddr_in6 address{};
+  socklen_t size = sizeof address;
+  const bool has_port =
+      get_name(socket, reinterpret_cast<sockaddr*>(&address), &size) == 0 &&
+      (address.sin6_family == AF_INET || address.sin6_family == AF_INET6);
+  return has_port ? std::to_string(ntohs(address.sin6_port)) : "";
+}
+
+// gRPC has no way to close one connection, so this finds its socket.
+void DropConnection(const std::string& server, const std::string& client) {
+  for (int socket = 0; socket < std::min(getdtablesize(), 1 << 16); ++socket) {
+    if (PortOf(socket, getsockname) == PortIn(server) &&
+        PortOf(socket, getpeername) == PortIn(client)) {
+      shutdown(socket, SHUT_RDWR);
+      return;
+    }
+  }
+}
 
 class Player final : public grpc::ServerGenericBidiReactor {
  public:
-  Player(grpc::GenericCallbackServerContext& context, Step step)
-      : step_(std::move(step)) {
-    if (step_.pushback_ms) {
-      context.AddTrailingMetadata("grpc-retry-pushback-ms",
-                                  std::to_string(*step_.pushback_ms));
-    }
-    if (step_.status) StartRead(&message_);
+  // `on_arrival` is told of the attempt just before it takes its step.
+  Player(grpc::GenericCallbackServerContext& context, Step step,
+         std::function<void(Received)> on_arrival)
+      : context_(context),
+        step_(std::move(step)),
+        on_arrival_(std::move(on_arrival)) {
+    for (const auto& [key, value] : step_.trailers)
+      context.AddTrailingMetadata(key, value);
+    StartRead(&message_);
   }
 
   void OnReadDone(bool /*ok*/) override {
+    Received received;
+    for (const auto& [key, value] : context_.client_metadata()) {
+      received.metadata.emplace(std::string(key.data(), key.size()),
+                                std::string(value.data(), value.size()));
+    }
+    if (grpc::Slice bytes; message_.DumpToSingleSlice(&bytes).ok()) {
+      received.request.assign(bytes.begin(), bytes.end());
+    }
+    on_arrival_(std::move(received));
+    if (!step_.status) return FinishIfCancelledAndRead();
     if (!step_.reply) return Finish(*step_.status);
     const grpc::Slice bytes(*step_.reply);
     message_ = grpc::ByteBuffer(&bytes, 1);
     StartWriteAndFinish(&message_, {}, *step_.status);
   }
   void OnCancel() override {
-    if (!step_.status) Finish(grpc::Status::CANCELLED);
+    if (!step_.status) FinishIfCancelledAndRead();
   }
   void OnDone() override { delete this; }
 
  private:
+  void FinishIfCancelledAndRead() {
+    if (++events_ == 2) Finish(grpc::Status::CANCELLED);
+  }
+
+  grpc::GenericCallbackServerContext& context_;
   const Step step_;
+  const std::function<void(Received)> on_arrival_;
   grpc::ByteBuffer message_;
+  std::atomic<int> events_{0};
 };
 
+}  // namespace
 }  // namespace grpc_retry::internal
 
 namespace grpc_retry::testkit {
@@ -76,6 +135,18 @@ class ScriptedServer::Service final : public grpc::CallbackGenericService {
     if (step.times > 0) methods_[method].steps.push_back(std::move(step));
   }
 
+  void AddTrailer(const std::string& method, const std::string& key,
+                  const std::string& value) {
+    internal::Lock lock(mu_);
+    std::deque<Step>& steps = methods_[method].steps;
+    if (!steps.empty()) steps.back().trailers.emplace(key, value);
+  }
+
+  std::vector<Received> received(const std::string& method) {
+    internal::Lock lock(mu_);
+    return methods_[method].received;
+  }
+
   int attempts(const std::string& method) {
     internal::Lock lock(mu_);
     return methods_[method].attempts;
@@ -84,14 +155,23 @@ class ScriptedServer::Service final : public grpc::CallbackGenericService {
  private:
   struct Method {
     std::deque<Step> steps;
-    Step last{grpc::Status(grpc::UNIMPLEMENTED, "this method has no script"),
-              std::nullopt, std::nullopt};
+    Step last{grpc::Status(grpc::UNIMPLEMENTED, "this method has no script")};
+    std::vector<Received> received;
     int attempts = 0;
   };
 
   grpc::ServerGenericBidiReactor* CreateReactor(
       grpc::GenericCallbackServerContext* context) override {
-    return new Player(*context, NextStep(context->method()));
+    Step step = NextStep(context->method());
+    const bool drops = step.drops_connection;
+    return new Player(
+        *context, std::move(step), [this, context, drops](Received received) {
+          {
+            internal::Lock lock(mu_);
+            methods_[context->method()].received.push_back(std::move(received));
+          }
+          if (drops) internal::DropConnection(address_, context->peer());
+        });
   }
 
   Step NextStep(const std::string& name) {
@@ -121,16 +201,15 @@ Script& Script::Fail(grpc::StatusCode code, int times) {
 }
 
 Script& Script::Fail(const grpc::Status& status, int times) {
-  service_->Add(method_, {status, std::nullopt, std::nullopt, times});
+  service_->Add(method_, {status, std::nullopt, {}, times});
   return *this;
 }
 
 Script& Script::PushBack(grpc::StatusCode code, absl::Duration delay) {
   const int64_t milliseconds =
       delay < absl::ZeroDuration() ? -1 : absl::ToInt64Milliseconds(delay);
-  service_->Add(method_, {grpc::Status(code, "scripted pushback"), std::nullopt,
-                          milliseconds});
-  return *this;
+  return Fail(grpc::Status(code, "scripted pushback"))
+      .WithTrailer("grpc-retry-pushback-ms", std::to_string(milliseconds));
 }
 
 Script& Script::Stall() {
@@ -139,8 +218,19 @@ Script& Script::Stall() {
 }
 
 Script& Script::Answer(const google::protobuf::MessageLite& reply) {
-  service_->Add(method_,
-                {grpc::Status::OK, reply.SerializeAsString(), std::nullopt});
+  service_->Add(method_, {grpc::Status::OK, reply.SerializeAsString()});
+  return *this;
+}
+
+Script& Script::DropConnection() {
+  Step step;
+  step.drops_connection = true;
+  service_->Add(method_, step);
+  return *this;
+}
+
+Script& Script::WithTrailer(const std::string& key, const std::string& value) {
+  service_->AddTrailer(method_, key, value);
   return *this;
 }
 
@@ -154,6 +244,11 @@ const std::string& ScriptedServer::address() const {
 
 Script ScriptedServer::On(const std::string& method) {
   return {*service_, method};
+}
+
+std::vector<ScriptedServer::Received> ScriptedServer::received(
+    const std::string& method) const {
+  return service_->received(method);
 }
 
 int ScriptedServer::attempts(const std::string& method) const {

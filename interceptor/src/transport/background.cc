@@ -1,10 +1,9 @@
 #include "interceptor/src/transport/background.h"
 
-#include <pthread.h>
-
 #include <utility>
 
 #include "grpc/support/time.h"
+#include "interceptor/src/base/thread.h"
 #include "interceptor/src/transport/timespec.h"
 
 namespace grpc_retry::internal {
@@ -22,23 +21,6 @@ bool DiscardEventsUntil(grpc::CompletionQueue& queue, gpr_timespec limit) {
 }
 
 }  // namespace
-
-// std::thread can report a failure only by throwing.
-bool StartThread(Task task) {
-  const auto run = [](void* argument) -> void* {
-    const std::unique_ptr<Task> owned(static_cast<Task*>(argument));
-    (*owned)();
-    return nullptr;
-  };
-  auto* const argument = new Task(std::move(task));
-  pthread_t thread{};
-  if (pthread_create(&thread, nullptr, run, argument) != 0) {
-    delete argument;
-    return false;
-  }
-  pthread_detach(thread);
-  return true;
-}
 
 bool DrainQueue(std::unique_ptr<grpc::CompletionQueue> queue,
                 absl::Duration limit) {

@@ -6,12 +6,8 @@
 
 #include "absl/time/time.h"
 #include "grpcpp/completion_queue.h"
-#include "interceptor/src/call/scheduler.h"
 
 namespace grpc_retry::internal {
-
-// Runs `task` on a detached thread. Returns false if no thread can start.
-bool StartThread(Task task);
 
 // Shuts the queue down, discards its events and destroys it. Returns whether
 // that was done within `limit`, in real time. If not, it goes on in the

@@ -5,6 +5,7 @@
 
 #include "grpc/support/time.h"
 #include "grpcpp/alarm.h"
+#include "interceptor/src/base/thread.h"
 #include "interceptor/src/transport/background.h"
 #include "interceptor/src/transport/timespec.h"
 

@@ -20,6 +20,8 @@ class GrpcAttempt : public Attempt {
     const Request& request;
     int number;
     Instant deadline;
+    // It must outlive `factory`, which may be for another route.
+    std::shared_ptr<AttemptFactory> origin = factory;
   };
 
   void Cancel() override { context_.TryCancel(); }
@@ -50,6 +52,13 @@ class GrpcAttempt : public Attempt {
 std::unique_ptr<Attempt> StartUnaryAttempt(const GrpcAttempt::Setup& setup);
 std::unique_ptr<Attempt> StartStreamAttempt(const GrpcAttempt::Setup& setup,
                                             CallKind kind);
+// Whichever of those suits the call.
+inline std::unique_ptr<Attempt> StartAttempt(const GrpcAttempt::Setup& setup,
+                                             CallKind kind) {
+  return kind == CallKind::kUnary && !setup.request.writes_after_start
+             ? StartUnaryAttempt(setup)
+             : StartStreamAttempt(setup, kind);
+}
 
 }  // namespace grpc_retry::internal
 

@@ -26,9 +26,7 @@ std::unique_ptr<Attempt> GrpcTransport::Start(const Request& request,
       setup.factory = factory_->On(route, std::move(channel));
     }
   }
-  return kind_ == CallKind::kUnary && !request.writes_after_start
-             ? StartUnaryAttempt(setup)
-             : StartStreamAttempt(setup, kind_);
+  return NewAttempt(setup);
 }
 
 // On gRPC 1.51 a channel reconnects only while some thread polls.

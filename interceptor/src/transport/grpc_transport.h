@@ -9,14 +9,14 @@
 #include "interceptor/src/call/transport.h"
 #include "interceptor/src/transport/attempt_factory.h"
 #include "interceptor/src/transport/call_scheduler.h"
+#include "interceptor/src/transport/grpc_attempt.h"
 
 namespace grpc_retry::internal {
 
 // The real transport of one call. It builds nothing until it is opened.
 class GrpcTransport : public Transport {
  public:
-  GrpcTransport(CallScheduler& scheduler, CallKind kind)
-      : scheduler_(scheduler), kind_(kind) {}
+  explicit GrpcTransport(CallScheduler& scheduler) : scheduler_(scheduler) {}
 
   void Open() final;
   void Close() final;
@@ -36,10 +36,11 @@ class GrpcTransport : public Transport {
 
  private:
   virtual std::shared_ptr<AttemptFactory> NewAttemptFactory() = 0;
+  virtual std::unique_ptr<Attempt> NewAttempt(
+      const GrpcAttempt::Setup& setup) = 0;
   Route OpenRoute(RouteId route);
 
   CallScheduler& scheduler_;
-  const CallKind kind_;
   std::shared_ptr<AttemptFactory> factory_;
   std::optional<EventLoop::Lease> reconnecting_;
 };

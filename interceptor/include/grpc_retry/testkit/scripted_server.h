@@ -9,8 +9,10 @@
 #ifndef GRPC_RETRY_TESTKIT_SCRIPTED_SERVER_H_
 #define GRPC_RETRY_TESTKIT_SCRIPTED_SERVER_H_
 
+#include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/time/time.h"
 #include "google/protobuf/message_lite.h"
@@ -38,6 +40,10 @@ class ScriptedServer {
     Script& Stall();
     // Sends `reply`, and OK.
     Script& Answer(const google::protobuf::MessageLite& reply);
+    // Closes the attempt's connection, which ends every call that is on it.
+    Script& DropConnection();
+    // Adds a trailer to the step before it, if there is one.
+    Script& WithTrailer(const std::string& key, const std::string& value);
 
    private:
     friend class ScriptedServer;
@@ -45,6 +51,19 @@ class ScriptedServer {
 
     Service* service_;
     std::string method_;
+  };
+
+  // What one attempt sent.
+  struct Received {
+    // The first value of that header, or nothing.
+    std::string Header(const std::string& key) const {
+      const auto found = metadata.lower_bound(key);
+      return found != metadata.end() && found->first == key ? found->second
+                                                            : "";
+    }
+
+    std::multimap<std::string, std::string> metadata;
+    std::string request;  // Its first message, for ParseFromString.
   };
 
   // Listens on a free port of 127.0.0.1, without TLS.
@@ -60,6 +79,8 @@ class ScriptedServer {
   Script On(const std::string& method);
   // How many attempts have arrived.
   int attempts(const std::string& method) const;
+  // Those that have taken their step, in that order.
+  std::vector<Received> received(const std::string& method) const;
 
  private:
   std::unique_ptr<Service> service_;
