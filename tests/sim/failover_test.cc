@@ -133,6 +133,28 @@ TEST(Failover, PassesADeadHostAfterASecond) {
   EXPECT_LT(run.Measure().slowest, Seconds(1.1));
 }
 
+TEST(Failover, PassesADeadHostThoughNoCallLastsASecond) {
+  FleetRun run(WithStandbys(), {Healthy()});
+  run.client.Change(kA, Connectivity::kConnecting, {}, kForever);
+  run.client.CallAtRate({}, Seconds(5), 10, {"/s/Write", Milliseconds(300)});
+  run.Finish();
+  ExpectAllOn(kB, run, Seconds(1));
+}
+
+TEST(Failover, FindsTheOneTargetOfManyThatComesBack) {
+  std::vector<std::string> names;
+  for (char name = 'b'; name <= 'z'; ++name) names.emplace_back(1, name);
+  FleetRun run(RecommendedOptions().SetFailover(names), {Healthy()});
+  constexpr int kLast = 26;
+  for (int route = 0; route <= kLast; ++route) {
+    run.client.Change(static_cast<RouteId>(route), Connectivity::kFailed, {},
+                      route == kLast ? Seconds(20) : kForever);
+  }
+  run.client.CallAtRate({}, Seconds(23), 10, {});
+  run.Finish();
+  ExpectAllOn(static_cast<RouteId>(kLast), run, Seconds(21));
+}
+
 TEST(Failover, HoldsCallsOnlyUntilAnyTargetConnects) {
   FleetRun run(WithStandbys(), {Healthy()});
   run.client.CallAt({}, {"/s/Write"});
@@ -262,7 +284,10 @@ TEST(TargetList, KeepsOnlySoManyThatAreNotListed) {
         /*most=*/1, Instant(Seconds(second)));
   };
   EXPECT_THAT(list.listed(), ElementsAre(kA, kB));
-  EXPECT_FALSE(resolve("evil", 0).ok());
+  for (const char* name : {"evil", "evil.com?.good:443", "evil.com#.good:443",
+                           "unix:/x.good:443", "dns:good:443"}) {
+    EXPECT_FALSE(resolve(name, 0).ok()) << name;
+  }
   EXPECT_EQ(resolve("x", 0).value(), kC);
   EXPECT_THAT(std::string(resolve("y", 59).status().message()),
               testing::HasSubstr("limit of 1"));

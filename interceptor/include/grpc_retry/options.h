@@ -112,8 +112,8 @@ class Options {
   // Lets a redirect, or CallScope::SetTarget, name a target that is not listed,
   // if `allow` returns true for it. The call's credentials go there, so check
   // the name strictly. The channel keeps at most `most` such targets, and drops
-  // one that has not been named for a minute to make room. `allow` runs on
-  // shared threads, and must not block.
+  // one that has not been named for a minute to make room. `allow` sees only a
+  // plain host and port. It runs on shared threads, and must not block.
   Options& AllowTargets(std::function<bool(absl::string_view target)> allow,
                         int most = 64);
 

@@ -64,6 +64,16 @@ bool HasNoHostName(absl::string_view target) {
          target.find_first_not_of("0123456789.:") == absl::string_view::npos;
 }
 
+bool IsPlainHostAndPort(absl::string_view target) {
+  const bool is_ipv6 = absl::StartsWith(target, "[");
+  return CanonicalTarget(target) != target &&
+         (is_ipv6 || target.find(':') == target.rfind(':')) &&
+         std::all_of(target.begin(), target.end(), [&](char each) {
+           return absl::ascii_isalnum(each) ||
+                  absl::StrContains(is_ipv6 ? ".:[]" : ".:-_", each);
+         });
+}
+
 absl::Status CheckTarget(absl::string_view target) {
   const absl::string_view problem = ProblemOf(target);
   if (problem.empty()) return absl::OkStatus();

@@ -18,6 +18,11 @@ std::string CanonicalTarget(absl::string_view target);
 // Whether the target is an address, and so has no host name for TLS to check.
 bool HasNoHostName(absl::string_view target);
 
+// Whether it is only a host and perhaps a port. Anything more, such as a scheme
+// or a "?", could make gRPC connect to another host than the text seems to
+// name.
+bool IsPlainHostAndPort(absl::string_view target);
+
 // Finds the mistakes that would make a target fail only once it is needed.
 absl::Status CheckTarget(absl::string_view target);
 

@@ -27,12 +27,6 @@ void Call::Start(Request first) {
     if (state_ != State::kUnstarted || cancelled) return;
     state_ = State::kOpen;
     request = std::move(first);
-    if (const std::string* const target = retry->config().pinned_target();
-        target != nullptr && !itinerary.pin) {
-      const absl::StatusOr<RouteId> pin = gate().Resolve(*target, Now());
-      if (!pin.ok()) return OnBlocked(Obstacle::kBadTarget, pin.status());
-      itinerary.pin = *pin;
-    }
     if (OpenTransport()) return Plan(AttemptKind::kInTurn).StartNow();
     OnBlocked(Obstacle::kNoThread,
               absl::UnavailableError(

@@ -20,6 +20,9 @@ CallCore::CallCore(RetryState&& state, Scheduler& scheduler,
   }
   const std::optional<Permit>& first = retry->first_permit();
   if (first && first->is_pinned) itinerary.pin = first->route;
+  if (const std::string* const target = retry->config().pinned_target()) {
+    pinned_target = std::make_unique<std::string>(*target);
+  }
 }
 
 bool CallCore::OpenTransport() {

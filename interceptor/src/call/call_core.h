@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "interceptor/src/call/reply_checks.h"
@@ -67,6 +68,9 @@ class CallCore {
   Instant held_since = Instant::Never();
   absl::Duration time_connecting;
   Itinerary itinerary;
+  // The name of its pin. The channel may drop a target that it has not heard
+  // named for a while, so we name it again before each attempt.
+  std::unique_ptr<std::string> pinned_target;
 
  protected:
   CallCore(RetryState&& state, Scheduler& scheduler, Transport& transport,

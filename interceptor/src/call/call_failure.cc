@@ -137,7 +137,7 @@ NextStep Call::ChooseNextStep(RunningAttempt& ended,
         call.has_new_target || (call.gate == RetryGate::kReconnecting &&
                                 outcome.delivery == Delivery::kNeverSent);
     if (!is_free) retry->RecordFailure(outcome, Now());
-    if (itinerary.pin && itinerary.redirect) itinerary.pin = itinerary.redirect;
+    if (itinerary.pin && itinerary.redirect) *pinned_target = *outcome.redirect;
     last_failure = result.status.ok()
                        ? nullptr
                        : std::make_unique<grpc::Status>(result.status);
@@ -156,8 +156,11 @@ NextStep Call::ChooseNextStep(RunningAttempt& ended,
 // Notes where the next attempt should go. Returns whether the outcome redirects
 // to a target that is allowed, and that the call has not tried.
 bool Call::NoteWayOnward(const AttemptOutcome& outcome) {
-  // A stream that has made progress starts afresh, as a new call would.
-  if (outcome.progress != Progress::kNone) itinerary.tried.clear();
+  // A stream that has made progress starts afresh, as a new call would. Its
+  // redirects do not, or two servers could pass it back and forth with no
+  // delay.
+  if (outcome.progress != Progress::kNone && !outcome.redirect)
+    itinerary.tried.clear();
   itinerary.moves_on = outcome.moves_on;
   itinerary.redirect.reset();
   if (!outcome.redirect) return false;

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "absl/algorithm/container.h"
 #include "interceptor/src/base/text.h"
 
 namespace grpc_retry::internal {
@@ -82,21 +83,44 @@ Connectivity Gate::Look(RouteId route, const Candidate& call,
 void Gate::ChooseTarget(Candidate& call, Transport& transport,
                         Instant now) const {
   const auto tell = [&](RouteId route, Connectivity connection) {
-    return AsClient([&](const ChannelHealth::Client& client) {
-      return channel().Observe(client, route, connection, now);
+    AsClient([&](const ChannelHealth::Client& client) {
+      channel().Observe(client, route, connection, now);
     });
   };
-  for (const RouteId route : channel().DueForALook(call.itinerary, now)) {
-    tell(route, Look(route, call, transport, now));
-  }
   call.has_targets = true;
-  do {
+  // Each look may change the choice, which stands once it has come up twice.
+  for (Routes chosen;;) {
+    for (const RouteId route : channel().DueForALook(call.itinerary, now)) {
+      tell(route, Look(route, call, transport, now));
+    }
     const Failover::Choice choice = channel().ChooseTarget(call, now);
     call.target = choice.route;
     call.target_is_fresh = choice.is_fresh;
     call.connection = Look(call.target, call, transport, now);
-  } while (call.connection == Connectivity::kFailed &&
-           tell(call.target, call.connection));
+    if (call.connection == Connectivity::kConnected || call.itinerary.pin ||
+        absl::c_linear_search(chosen, call.target)) {
+      return;
+    }
+    chosen.push_back(call.target);
+    if (call.connection == Connectivity::kFailed) {
+      tell(call.target, call.connection);
+    } else if (channel().NoteConnecting(call.target, now)) {
+      PassSlowTarget(call.target, transport, now);
+    }
+  }
+}
+
+// Calls with short deadlines may all end before any has waited for a second. So
+// each new one also looks for a way around a target that is slow to connect.
+void Gate::PassSlowTarget(RouteId slow, Transport& transport,
+                          Instant now) const {
+  Permit permit;
+  permit.route = slow;
+  for (const RouteId other : Detours(permit)) {
+    if (transport.Connect(other) == Connectivity::kConnected) {
+      return RecordDetour(slow, other, now);
+    }
+  }
 }
 
 absl::StatusOr<RouteId> Gate::Resolve(absl::string_view target,

@@ -76,6 +76,7 @@ class Gate {
   Connectivity Look(RouteId route, const Candidate& call, Transport& transport,
                     Instant now) const;
   void ChooseTarget(Candidate& call, Transport& transport, Instant now) const;
+  void PassSlowTarget(RouteId slow, Transport& transport, Instant now) const;
   void OpenSpare(const Candidate& call, Transport& transport, Instant now,
                  Permit& permit) const;
   template <typename Use>

@@ -87,6 +87,15 @@ bool PendingAttempt::WaitForBudget() {
 
 bool PendingAttempt::WaitAtGate() {
   const Gate gate = core_.gate();
+  if (core_.pinned_target != nullptr) {
+    const absl::StatusOr<RouteId> pin =
+        gate.Resolve(*core_.pinned_target, core_.Now());
+    if (!pin.ok()) {
+      Refuse(Obstacle::kBadTarget, pin.status());
+      return true;
+    }
+    core_.itinerary.pin = *pin;
+  }
   if (!gate.exists()) return false;
   if (is_first() && place_ == nullptr && gate.is_clear() &&
       !gate.has_targets() &&
@@ -108,15 +117,19 @@ bool PendingAttempt::WaitAtGate() {
       Hold(admission);
       break;
     case Admission::Verdict::kRefuse:
-      // The refusal takes a further event, since a callback caller may be on
-      // this stack, and may make its next call from its callback.
-      StopWaiting();
-      timer_ = core_.RunAt(core_.Now(), [this, admission] {
-        listener_.OnBlocked(admission.obstacle, admission.error);
-      });
+      Refuse(admission.obstacle, admission.error);
       break;
   }
   return true;
+}
+
+// The refusal takes a further event, since a callback caller may be on this
+// stack, and may make its next call from its callback.
+void PendingAttempt::Refuse(Obstacle obstacle, const absl::Status& error) {
+  StopWaiting();
+  timer_ = core_.RunAt(core_.Now(), [this, obstacle, error] {
+    listener_.OnBlocked(obstacle, error);
+  });
 }
 
 Admission PendingAttempt::AskGate() {

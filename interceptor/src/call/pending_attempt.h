@@ -68,6 +68,7 @@ class PendingAttempt : public std::enable_shared_from_this<PendingAttempt> {
   void WaitUntilDue();
   void AfterHook(const HookState& edited);
   Admission AskGate();
+  void Refuse(Obstacle obstacle, const absl::Status& error);
   void Hold(const Admission& admission);
   // Ends the wait that it is in.
   void StopWaiting();

@@ -85,12 +85,14 @@ Routes ChannelHealth::DueForALook(const Itinerary& call, Instant now) {
   return failover_->DueForALook(call, now);
 }
 
-bool ChannelHealth::Observe(const Client& client, RouteId route,
+bool ChannelHealth::NoteConnecting(RouteId route, Instant now) {
+  Lock lock(mu_);
+  return failover_->NoteConnecting(route, now);
+}
+
+void ChannelHealth::Observe(const Client& client, RouteId route,
                             Connectivity connection, Instant now) {
-  bool changed = false;
-  Update(client, now,
-         [&] { changed = failover_->Observe(route, connection, now); });
-  return changed;
+  Update(client, now, [&] { failover_->Observe(route, connection, now); });
 }
 
 Failover::Choice ChannelHealth::ChooseTarget(const Candidate& call,

@@ -58,12 +58,13 @@ class ChannelHealth {
   bool IsClear(const Protections& protections,
                const MethodHealth& method) const;
 
-  // These four are for a channel with several targets, and are as in Failover.
+  // These five are for a channel with several targets, and are as in Failover.
   std::optional<RouteId> FirstRoute(Instant now) const {
     return failover_->FirstRoute(now);
   }
   Routes DueForALook(const Itinerary& call, Instant now);
-  bool Observe(const Client& client, RouteId route, Connectivity connection,
+  bool NoteConnecting(RouteId route, Instant now);
+  void Observe(const Client& client, RouteId route, Connectivity connection,
                Instant now);
   Failover::Choice ChooseTarget(const Candidate& call, Instant now);
 

@@ -37,7 +37,14 @@ Routes Failover::DueForALook(const Itinerary& call, Instant now) const {
   }
   const bool is_lost = StateOf(current_) == State::kUnreachable;
   const bool is_stranded = !call.tried.empty() && !FreshTarget(call);
-  for (const RouteId route : InOrder()) {
+  Routes order = InOrder();
+  // If every target is down, calls take turns at looking at each.
+  if (is_lost) {
+    absl::c_stable_sort(order, [&](RouteId one, RouteId other) {
+      return targets_.at(one).next_probe < targets_.at(other).next_probe;
+    });
+  }
+  for (const RouteId route : order) {
     const bool is_well = StateOf(route) == State::kWell;
     if ((is_well && !is_stranded) || due.size() == kMostAtOnce) break;
     if (!is_well && (is_lost || now >= targets_.at(route).next_probe)) {
@@ -47,7 +54,14 @@ Routes Failover::DueForALook(const Itinerary& call, Instant now) const {
   return due;
 }
 
-bool Failover::Observe(RouteId route, Connectivity connection, Instant now) {
+bool Failover::NoteConnecting(RouteId route, Instant now) {
+  Instant& since = targets_[route].connecting_since;
+  since = std::min(since, now);
+  Refresh(now);
+  return now >= since + kLongestSilence;
+}
+
+void Failover::Observe(RouteId route, Connectivity connection, Instant now) {
   Target& target = targets_[route];
   const State before = target.state;
   if (connection != Connectivity::kConnected) {
@@ -62,7 +76,6 @@ bool Failover::Observe(RouteId route, Connectivity connection, Instant now) {
     target.next_probe = target.last_heard = now;
   }
   Refresh(now);
-  return target.state != before;
 }
 
 Failover::Choice Failover::Choose(const Candidate& call, Instant now) const {
@@ -118,6 +131,8 @@ void Failover::Record(const Evidence& evidence, Sign sign) {
   const RouteId route = evidence.permit.route;
   const Instant now = evidence.end;
   Target& target = targets_[route];
+  if (evidence.connection == Connectivity::kConnected)
+    target.connecting_since = Instant::Never();
   // An attempt that began before calls left its target is old news.
   const bool is_old =
       target.state != State::kWell && evidence.start < target.left_at;
@@ -173,6 +188,7 @@ void Failover::Leave(RouteId route, State state, Instant now) {
       before == State::kSilent && state == State::kSilent
           ? std::min(2 * target.probe_interval, kLongestProbeInterval)
           : kProbeInterval;
+  target.connecting_since = Instant::Never();
   target.left_at = target.last_heard = now;
   target.next_probe = now + target.probe_interval;
   if (leader_ == route) leader_.reset();
@@ -204,8 +220,10 @@ void Failover::Refresh(Instant now) {
     each = is_gone ? targets_.erase(each) : std::next(each);
   }
   current_ = current;
-  calm_ =
-      is_well && targets_[current].failures == 0 ? current : RouteId::kSpare;
+  const Target& in_use = targets_[current];
+  const bool is_calm = is_well && in_use.failures == 0 &&
+                       in_use.connecting_since == Instant::Never();
+  calm_ = is_calm ? current : RouteId::kSpare;
   next_look_ = absl::ToInt64Nanoseconds(next_look.since_origin());
 }
 

@@ -48,8 +48,9 @@ class Failover {
   // The targets that calls have left, and whose connections this call is to
   // look at before it chooses.
   Routes DueForALook(const Itinerary& call, Instant now) const;
-  // Returns whether that changes anything.
-  bool Observe(RouteId route, Connectivity connection, Instant now);
+  // Returns whether it has been connecting for a second.
+  bool NoteConnecting(RouteId route, Instant now);
+  void Observe(RouteId route, Connectivity connection, Instant now);
   // It has no effect. Take follows it if the attempt starts.
   Choice Choose(const Candidate& call, Instant now) const;
   void Take(RouteId route, Instant now);
@@ -89,6 +90,7 @@ class Failover {
   struct Target {
     State state = State::kWell;
     int failures = 0;  // In a row.
+    Instant connecting_since = Instant::Never();
     Instant first_failure;
     Instant last_heard;
     Instant left_at;

@@ -37,6 +37,10 @@ absl::StatusOr<RouteId> TargetList::Resolve(absl::string_view target,
     return absl::InvalidArgumentError(
         absl::StrCat("the target ", Quote(target), why));
   };
+  if (allow && !IsPlainHostAndPort(target)) {
+    return refuse(
+        " is not listed by SetFailover, and is not a plain host and port");
+  }
   if (!allow || !allow(target)) {
     return refuse(" is not listed by SetFailover, nor allowed by AllowTargets");
   }
