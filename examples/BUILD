@@ -25,6 +25,7 @@ cc_test(
     ],
     data = ["retry.json"],
     deps = [
+        "//:faults",
         "//:grpc_retry",
         "//:scripted_server",
         "//tests/support:echo",
@@ -34,12 +35,15 @@ cc_test(
 ) for name in [
     "behind_envoy",
     "download",
+    "find_double_write",
     "from_config",
     "hedge",
     "leader",
     "partial_batch",
+    "poll",
     "refresh_token",
     "standby",
     "subscription",
+    "telemetry",
     "upload",
 ]]

@@ -13,6 +13,7 @@ PRELUDE = """
 #include "grpc_retry/opentelemetry.h"
 #include "grpc_retry/testkit.h"
 #include "grpc_retry/testkit/fake_time.h"
+#include "grpc_retry/testkit/faults.h"
 #include "grpc_retry/testkit/mock_retrier.h"
 #include "grpc_retry/testkit/scripted_server.h"
 #include "grpcpp/grpcpp.h"
@@ -41,6 +42,9 @@ extern echo::Note reply;
 absl::StatusOr<std::string> ReadRow();
 absl::Status HandleOrder(const std::string&);
 bool Connect();
+void Transfer(std::function<void(absl::Status)> finish);
+bool IsDone();
+Request Hello();
 """
 
 

@@ -21,5 +21,6 @@ cc_library(
     deps = [":local_etcd"],
 ) for name in [
     "read",
+    "swap",
     "watch",
 ]]
