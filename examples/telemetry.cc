@@ -65,7 +65,9 @@ int main() {
             .AddListeningPort(port.address(), grpc::InsecureServerCredentials())
             .RegisterService(&collector)
             .BuildAndStart();
-    for (; collector.readings < 50; absl::SleepFor(absl::Milliseconds(5))) {
+    // It lives for 50 further readings, once the stream has found it.
+    for (int left = 50; left > 0; left -= collector.readings > 0 ? 1 : 0) {
+      absl::SleepFor(absl::Milliseconds(5));
       reading.set_number(++written);
       if (!stream->Write(reading)) return 1;
     }

@@ -86,7 +86,7 @@ TEST_P(TcpContext, TlsAndCallCredentialsReachEveryAttempt) {
       EXPECT_THAT(visit.Header("authorization"), ElementsAre("Bearer secret"));
     }
     EXPECT_THAT(context.auth_context()->GetPeerIdentity(),
-                ElementsAre("echo.test"));
+                ElementsAre("echo.test", "localhost"));
   }
 }
 

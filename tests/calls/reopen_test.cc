@@ -1,5 +1,6 @@
 // Endless streams on real servers. The simulator has their laws.
 #include "tests/calls/common.h"
+#include "tests/support/proxy.h"
 
 namespace grpc_retry::test {
 namespace {
@@ -69,8 +70,7 @@ TEST_P(Reopened, CountsTheWritesThatItDropsWhileItIsDown) {
   stream->Close();
   stream->ReadAll();
   EXPECT_TRUE(stream->Finish().status.ok());
-  EXPECT_THAT(server.visits().at(0).messages,
-              ElementsAre("hello again", "d", "e"));
+  EXPECT_THAT(server.visits().at(0).messages, ElementsAre("a", "e"));
   EXPECT_EQ(scope.record().summary->dropped_writes, 3);
 }
 
@@ -81,6 +81,69 @@ TEST(ReopenedUpload, ThatFailsAfterItsLastWriteSaysSo) {
                       server.Connect(Reopening()), context, {"a"})
                 .status.error_code(),
             grpc::UNAVAILABLE);
+}
+
+TEST(ReopenedUpload, DropsNothingOnAnOrdinaryDay) {
+  Server server({Answer()});
+  Rule rule = Reopening();
+  rule.reopen.buffer_bytes = 1;
+  rule.reopen.when_full = WhenFull::kDropOldest;
+  grpc::ClientContext context;
+  EXPECT_THAT(RunStream(Kind::kUpload, Api::kBlocking, server.Connect(rule),
+                        context, {"a", "b", "c", "d"})
+                  .replies,
+              ElementsAre("a,b,c,d"));
+}
+
+TEST(ReopenedUpload, ThatFailsAtEachWriteRunsOutOfTries) {
+  Server server({FailsAfterTwo});
+  grpc::ClientContext context;
+  const ChannelPtr channel = server.Connect(Reopening());
+  const auto stream = Open(Kind::kUpload, Api::kBlocking, channel, context);
+  Await([&] { return !stream->Write(MakeNote("a")); }, "a write to fail");
+  EXPECT_EQ(stream->Finish().code(), grpc::UNAVAILABLE);
+}
+
+TEST(QuietWatch, OutlastsTheReadTimeoutOfAProxy) {
+  Rule rule(MaxTries(2));
+  rule.resume = Resume<echo::Note, echo::Note>(
+      [](const echo::Note&, echo::Note&) { return Verdict::kDeliver; });
+  for (const Proxy::Kind kind : {Proxy::Kind::kNginx, Proxy::Kind::kHaproxy}) {
+    if (!Proxy::Installed(kind)) GTEST_SKIP() << "it needs the proxies";
+    Server server({Stall(), Stall(), Answer()});
+    const Proxy proxy(kind, server.address(),
+                      /*read_timeout=*/Milliseconds(1300));
+    const ChannelPtr channel =
+        CreateChannel(proxy.address(), grpc::InsecureChannelCredentials(),
+                      RecommendedOptions().SetChannelRule(rule));
+    ASSERT_TRUE(channel->WaitForConnected(
+        absl::ToChronoTime(absl::Now() + Minutes(1))));
+    grpc::ClientContext context;
+    const CallScope scope(context);
+    EXPECT_THAT(
+        RunStream(Kind::kDownload, Api::kBlocking, channel, context, {"a"})
+            .replies,
+        ElementsAre("a"))
+        << scope.record();
+  }
+}
+
+TEST(QuietWatch, GetsNoFurtherTriesFromAHandlerThatIsSlowToFail) {
+  Server server({Fail(),
+                 [](Exchange&) {
+                   absl::SleepFor(Milliseconds(1100));
+                   return grpc::Status(
+                       grpc::UNAVAILABLE,
+                       "Received http2 header with status: 504");
+                 },
+                 Answer()});
+  Rule rule(MaxTries(2));
+  rule.resume = Resume<echo::Note, echo::Note>(
+      [](const echo::Note&, echo::Note&) { return Verdict::kDeliver; });
+  grpc::ClientContext context;
+  RunStream(Kind::kDownload, Api::kBlocking, server.Connect(rule), context,
+            {"a"});
+  EXPECT_EQ(server.attempts(), 2);
 }
 
 TEST(ReopenedSubscription, AsksAgainWithItsOpening) {

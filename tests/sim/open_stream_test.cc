@@ -94,12 +94,13 @@ TEST_F(OneStream, ThatIsQuietOutlastsAProxyThatCutsItBeforeAnyHeaders) {
   Script cut;
   cut.latency = Seconds(1.5);
   cut.code = grpc::UNAVAILABLE;
+  cut.is_cut = true;
   cut.error_message = "Received http2 header with status: 504";
   EXPECT_EQ(
       Run(PresetWith(Resumable(DefaultPolicy())), Repeats(cut, 50)).size(),
       51u);
-  // A server that is only slow to fail gets no more than the policy allows.
-  cut.error_message = "the handler failed";
+  // A handler that passes on that text gets no more than the policy allows.
+  cut.is_cut = false;
   EXPECT_EQ(
       Run(PresetWith(Resumable(DefaultPolicy())), Repeats(cut, 50)).size(), 5u);
 }

@@ -19,7 +19,7 @@ http {
   uwsgi_temp_path d; scgi_temp_path e;
   server {
     listen $0 http2;
-    location / { grpc_pass grpc://$1; }
+    location / { grpc_pass grpc://$1; grpc_read_timeout $2ms; }
   }
 })";
 
@@ -31,7 +31,7 @@ listen grpc
   retries 0
   timeout connect 5s
   timeout client 5m
-  timeout server 5m
+  timeout server $2ms
   bind $0 proto h2
   server only $1 proto h2
 )";
@@ -45,12 +45,14 @@ const char* ProgramOf(Proxy::Kind kind) {
 
 bool Proxy::Installed(Kind kind) { return ProgramOf(kind) != nullptr; }
 
-Proxy::Proxy(Kind kind, const std::string& upstream) {
+Proxy::Proxy(Kind kind, const std::string& upstream,
+             absl::Duration read_timeout) {
   Require(Installed(kind), "finding the proxy");
   const std::string config = folder_.Write(
       "proxy.conf",
       absl::Substitute(kind == Kind::kNginx ? kNginxConfig : kHaproxyConfig,
-                       address(), upstream));
+                       address(), upstream,
+                       absl::ToInt64Milliseconds(read_timeout)));
   using Words = std::vector<std::string>;
   process_.emplace(kind == Kind::kNginx
                        ? Words{ProgramOf(kind), "-p", folder_.path(), "-e",

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/time/time.h"
 #include "tests/support/process.h"
 
 namespace grpc_retry::test {
@@ -17,7 +18,8 @@ class Proxy {
   static bool Installed(Kind kind);
 
   // It may refuse connections for its first moments.
-  Proxy(Kind kind, const std::string& upstream);
+  Proxy(Kind kind, const std::string& upstream,
+        absl::Duration read_timeout = absl::Minutes(5));
 
   const std::string& address() const { return port_.address(); }
 

@@ -42,6 +42,9 @@ class Clock {
   // Returns after `delay`, or as soon as `cancellation` is cancelled.
   virtual void Sleep(absl::Duration delay,
                      const Cancellation& cancellation) = 0;
+  // Whether Sleep returns at once. RetryAsync calls it only then, and otherwise
+  // waits on its own timer.
+  virtual bool is_fake() const { return false; }
 };
 
 }  // namespace grpc_retry

@@ -67,7 +67,8 @@ struct CallSummary {
   // False only if no handler can have acted on the call: each of its attempts
   // was never sent, or was refused with a pushback.
   bool may_have_run = true;
-  // Under Rule::reopen. The second counts those that a full buffer dropped.
+  // Under Rule::reopen. The second counts those that a full buffer dropped, or
+  // that were still waiting when the call ended.
   int reopenings = 0;
   int64_t dropped_writes = 0;
 };
@@ -99,7 +100,7 @@ class Observer {
                           const AttemptStart& /*next*/) {}
   virtual void OnAttemptEnd(absl::string_view /*method*/,
                             const AttemptRecord& /*attempt*/) {}
-  // A stream's full buffer has dropped a write. See WhenFull.
+  // A write that was waiting under Rule::reopen will never be sent.
   virtual void OnWriteDropped(absl::string_view /*method*/,
                               const AttemptStart& /*next*/) {}
   virtual void OnCallEnd(absl::string_view /*method*/,

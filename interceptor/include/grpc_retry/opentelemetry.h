@@ -126,8 +126,8 @@ class OpenTelemetryObserver final : public Observer {
             "grpc_retry.reopenings", "Times that a stream was reopened",
             "{attempt}")),
         dropped_writes_(meter->CreateUInt64Counter(
-            "grpc_retry.dropped_writes", "Writes that a full buffer dropped",
-            "{write}")),
+            "grpc_retry.dropped_writes",
+            "Writes that waited and were never sent", "{write}")),
         holds_(meter->CreateUInt64Counter("grpc_retry.holds",
                                           "Times that a call began to be held",
                                           "{hold}")),

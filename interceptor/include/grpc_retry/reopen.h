@@ -18,7 +18,8 @@ namespace grpc_retry {
 // What a write does when the stream is down and its buffer is full.
 enum class WhenFull {
   kBlock,       // It waits until the stream is open again.
-  kDropOldest,  // It completes at once, and the oldest writes are dropped.
+  kDropOldest,  // It completes at once, and the oldest are dropped, but
+                // never the stream's first.
 };
 
 // When the stream breaks, the next attempt sends the opening, and then carries

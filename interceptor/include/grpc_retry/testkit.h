@@ -36,6 +36,7 @@ class FakeClock final : public Clock {
   absl::Time Now() override;
   // Moves the clock by `delay` unless cancelled, and returns at once.
   void Sleep(absl::Duration delay, const Cancellation& cancellation) override;
+  bool is_fake() const override { return true; }
   void Advance(absl::Duration time);
 
  private:

@@ -99,6 +99,18 @@ void AttemptSet::OnConnected(RunningAttempt& running) {
   }
 }
 
+// The time for which we held back its writes is neither the attempt's fault nor
+// to its credit.
+void AttemptSet::OnSignOfLife(RunningAttempt& running) {
+  if (!running.is_wanted() || running.permit.connecting ||
+      !core_.stream.is_paused())
+    return;
+  core_.stream.writes()->Resume();
+  running.up_since = core_.Now();
+  if (running.reading != Reading::kNotYet) StartTimeout(running, core_.Now());
+  WatchWrites(running);
+}
+
 void AttemptSet::OnMessage(RunningAttempt& running) {
   running.has_message = true;
   if (running.listening_since) return;
@@ -129,7 +141,8 @@ void AttemptSet::StartTimeout(RunningAttempt& running, Instant from) {
     timeout = core_.rule().idle_timeout;
   }
   if (timeout == absl::InfiniteDuration() || core_.cancelled ||
-      running.permit.connecting || !core_.scheduler.Attach()) {
+      running.permit.connecting || core_.stream.is_paused() ||
+      !core_.scheduler.Attach()) {
     return;
   }
   running.timeout =
@@ -216,8 +229,7 @@ void AttemptSet::WatchSteadiness(RunningAttempt& running) {
   running.steady = core_.RunAt(
       running.up_since + kSteady, [this, attempt = running.attempt] {
         RunningAttempt& steady = Find(*attempt);
-        if (steady.is_wanted() && !steady.permit.connecting)
-          core_.stream.OnSignOfLife();
+        OnSignOfLife(steady);
         if (!steady.is_wanted() ||
             core_.transport.Connect(steady.permit.route) !=
                 Connectivity::kConnected) {

@@ -89,6 +89,9 @@ class AttemptSet {
   // An attempt that had to wait for a connection has one. Its timeouts count
   // from now.
   void OnConnected(RunningAttempt& running);
+  // A reopened attempt has shown that it reaches a server, so it may have the
+  // caller's writes.
+  void OnSignOfLife(RunningAttempt& running);
   // A wanted attempt has received a message, so its timeout starts afresh.
   void OnMessage(RunningAttempt& running);
   // A write has been sent, or has been given to the attempt.

@@ -133,7 +133,7 @@ void Call::OnHeaders(Attempt& attempt) {
   Run([&] {
     RunningAttempt& running = attempts_.Find(attempt);
     running.has_headers = true;
-    if (running.is_wanted()) stream.OnSignOfLife();
+    attempts_.OnSignOfLife(running);
     // A resumed stream may have nothing more to say for a long time.
     if (retry->counters().has_progressed) attempts_.RecordAnswer(running);
     if (queue().wants_headers()) ShareHeaders(running);
@@ -198,11 +198,7 @@ void Call::DropPending() {
 }
 
 void Call::OnReady(AttemptKind attempt_kind, Permit permit) {
-  const bool needs_opening =
-      stream.reopens() &&
-      (retry->attempts() > 0 ||
-       (stream.writes() != nullptr && stream.writes()->has_lost_first_write()));
-  if (needs_opening && !stream.Reopen()) {
+  if (stream.reopens() && retry->attempts() > 0 && !stream.Reopen()) {
     return OnBlocked(
         Obstacle::kCannotResume,
         absl::InternalError("the stream's opening does not serialize"));

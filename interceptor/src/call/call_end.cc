@@ -18,6 +18,9 @@ void Call::Advance() {
   }
   assert(state_ != State::kOpen || pending_ != nullptr || !attempts_.empty());
   assert(state_ == State::kOpen || pending_ == nullptr);
+  if (pending_ != nullptr && attempts_.empty() && stream.writes() != nullptr) {
+    stream.writes()->OnDown();
+  }
   if (state_ < State::kClosing) {
     ReportPhase();
     WatchForInterruptions();
@@ -105,6 +108,10 @@ void Call::Close(StopReason reason) {
   state_ = State::kClosing;
   stop_reason_ = reason;
   attempts_.DismissAllBut(nullptr);
+  if (stream.writes() != nullptr) {
+    for (size_t left = stream.writes()->CountStranded(); left > 0; --left)
+      reporter.OnWriteDropped();
+  }
   for (const Batch& batch : stream.Close()) AnswerLateWrite(batch);
 }
 

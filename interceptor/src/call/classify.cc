@@ -145,12 +145,11 @@ Delivery DeliveryOf(const AttemptOutcome& outcome, const AttemptResult& result,
 }
 
 // Many servers send their headers only with a message. A quiet stream of theirs
-// is healthy though it has had nothing, until something on the way cuts it.
-bool WasCut(Cause cause, const Failed& status, const AttemptFacts& facts) {
-  return cause == Cause::kReset ||
-         status.Has("http2 header with status: 504") ||
-         (cause == Cause::kUnavailable &&
-          facts.headers == Headers::Kind::kFailed);
+// is healthy though it has had nothing, until something on the way cuts it. A
+// handler can pass on any text, but its status comes as trailers.
+bool WasCut(Cause cause, const AttemptFacts& facts) {
+  return facts.headers == Headers::Kind::kFailed &&
+         (cause == Cause::kReset || cause == Cause::kUnavailable);
 }
 
 // `is_normal_end` says whether a healthy attempt with no headers might end so.
@@ -219,7 +218,7 @@ AttemptOutcome Classify(const AttemptResult& result, AttemptFacts facts,
   outcome.delivery = DeliveryOf(outcome, result, facts);
   outcome.progress = ProgressOf(
       facts, outcome.retryable && !result.start_failed &&
-                 (WasCut(outcome.cause, status, facts) ||
+                 (WasCut(outcome.cause, facts) ||
                   (facts.reopens && outcome.cause != Cause::kProxy)));
   outcome.error = {static_cast<absl::StatusCode>(status.code), status.text};
   // A server that sends a pushback has asked for the retry to come to itself.

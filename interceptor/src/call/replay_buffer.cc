@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/algorithm/container.h"
+
 namespace grpc_retry::internal {
 namespace {
 
@@ -49,6 +51,7 @@ void ReplayBuffer::OnWritable(Attempt& attempt, bool ok) {
     DropSent();
   }
   attempt_ = &attempt;
+  if (ok) down_ = false;
   link_ = ok ? Link::kIdle : Link::kBroken;
   Advance();
 }
@@ -56,8 +59,6 @@ void ReplayBuffer::OnWritable(Attempt& attempt, bool ok) {
 void ReplayBuffer::Disconnect() {
   attempt_ = nullptr;
   link_ = Link::kDetached;
-  if (reopens())
-    Advance();  // A write that waited for that attempt may fit now.
 }
 
 // Messages that the next attempt has yet to send stay, so that an overflow
@@ -105,7 +106,7 @@ int ReplayBuffer::DropOverflow() {
   if (!reopens() || reopen_.when_full != WhenFull::kDropOldest || !is_down())
     return 0;
   int dropped = 0;
-  for (; overflows(); ++dropped) TakeOldest();
+  for (; overflows(); ++dropped) Take(oldest_droppable());
   return dropped;
 }
 
@@ -113,18 +114,29 @@ void ReplayBuffer::Resume() {
   if (std::exchange(paused_, false)) Advance();
 }
 
-Message ReplayBuffer::TakeOldest() {
-  Message oldest = std::move(messages_.front());
-  messages_.pop_front();
-  unsent_bytes_ -= oldest.size();
-  unacknowledged_bytes_ -= ChargeFor(oldest.size());
-  return oldest;
+void ReplayBuffer::OnDown() {
+  if (reopens() && !std::exchange(down_, true)) Advance();
+}
+
+size_t ReplayBuffer::CountStranded() const {
+  const size_t untold = absl::c_count_if(
+      waiting_, [](const Batch& batch) { return batch.sends_message; });
+  return reopens() ? messages_.size() - std::min(untold, messages_.size()) : 0;
+}
+
+Message ReplayBuffer::Take(size_t index) {
+  Message taken = std::move(messages_[index]);
+  messages_.erase(messages_.begin() + static_cast<std::ptrdiff_t>(index));
+  unsent_bytes_ -= taken.size();
+  unacknowledged_bytes_ -= ChargeFor(taken.size());
+  return taken;
 }
 
 // Once an attempt has been given a write, the server may get it. So it counts
 // as sent, even if the attempt then says that it has failed.
 void ReplayBuffer::SendForGood() {
-  const Message message = TakeOldest();
+  const Message message = Take(0);
+  has_sent_any_ = true;
   recent_.push_back(message);
   if (recent_.size() > reopen_.resend_last) recent_.erase(recent_.begin());
   link_ = Link::kSendingOther;
@@ -202,8 +214,9 @@ void ReplayBuffer::SendNext() {
 // for many messages.
 bool ReplayBuffer::MustHoldWriter() {
   if (reopens() && is_down()) {
-    return waiting_.front().sends_message && overflows() &&
-           reopen_.when_full == WhenFull::kBlock;
+    return waiting_.front().sends_message && !messages_.empty() &&
+           (messages_.back().options().is_write_through() ||
+            (overflows() && reopen_.when_full == WhenFull::kBlock));
   }
   const size_t share = holding_writer_ ? 2 : 1;
   const bool runs_ahead =

@@ -95,11 +95,8 @@ class ReplayBuffer final : public UnacknowledgedWrites {
 
   // ---- For reopening ----
 
-  // Whether the caller's first write is still to be sent.
-  bool has_first_write() const {
-    return written_ > 0 && messages_.size() == written_;
-  }
-  bool has_lost_first_write() const { return messages_.size() < written_; }
+  // Until it has been sent, the caller's first write is what opens the stream.
+  bool has_sent_first_write() const { return has_sent_any_; }
   // Whether a new attempt would have nothing to send of all that was written.
   bool is_spent() const {
     return written_ > 0 && is_finished() && recent_.empty();
@@ -107,9 +104,15 @@ class ReplayBuffer final : public UnacknowledgedWrites {
   // Drops the oldest writes that do not fit, if the rule says so. Returns how
   // many.
   int DropOverflow();
+  // The call is waiting for its next attempt, so writes go into the buffer.
+  void OnDown();
   // Until Resume, an attempt gets only its opening.
   void Pause() { paused_ = true; }
   void Resume();
+  bool is_paused() const { return paused_; }
+  // How many writes the caller has been told were taken, and no attempt has
+  // had.
+  size_t CountStranded() const;
 
   bool is_sending() const {
     return link_ == Link::kSendingMessage || link_ == Link::kSendingOther;
@@ -145,13 +148,14 @@ class ReplayBuffer final : public UnacknowledgedWrites {
     return resumes_ == Resumes::kUnacknowledged;
   }
   bool reopens() const { return resumes_ == Resumes::kUnsent; }
-  bool is_down() const {
-    return paused_ || link_ == Link::kDetached || link_ == Link::kBroken;
-  }
+  bool is_down() const { return paused_ || down_; }
+  // That first write is never dropped, and nor is the latest.
+  size_t oldest_droppable() const { return has_sent_any_ ? 0 : 1; }
   bool overflows() const {
-    return messages_.size() > 1 && unacknowledged_bytes_ > reopen_.buffer_bytes;
+    return messages_.size() > oldest_droppable() + 1 &&
+           unacknowledged_bytes_ > reopen_.buffer_bytes;
   }
-  Message TakeOldest();
+  Message Take(size_t index);
   void SendForGood();
   bool is_full() const {
     return keeps_unacknowledged() &&
@@ -175,6 +179,8 @@ class ReplayBuffer final : public UnacknowledgedWrites {
   size_t unacknowledged_bytes_ = 0;  // Or, for reopening, unsent.
   std::vector<Message> recent_;      // The last few that were sent.
   bool paused_ = false;
+  bool down_ = false;
+  bool has_sent_any_ = false;
   std::vector<grpc::ByteBuffer> opening_;  // Yet to be sent, in reverse.
   size_t charged_bytes_ = 0;
   size_t written_ = 0;

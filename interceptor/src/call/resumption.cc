@@ -66,7 +66,7 @@ std::optional<Verdict> Resumption::AskBidiHook(const grpc::ByteBuffer& message,
 bool Resumption::Reopen() {
   std::optional<std::vector<grpc::ByteBuffer>> opening =
       std::vector<grpc::ByteBuffer>();
-  if (writes_ == nullptr || !writes_->has_first_write())
+  if (writes_ == nullptr || writes_->has_sent_first_write())
     opening = rule_.reopen.opening();
   if (!opening) return false;
   if (writes_ != nullptr) {

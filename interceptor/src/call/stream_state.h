@@ -31,10 +31,7 @@ class StreamState {
   bool reopens() const { return has_hook() && resumption_->reopens(); }
   // As Resumption::Reopen.
   [[nodiscard]] bool Reopen() { return resumption_->Reopen(); }
-  // An attempt has shown that it reaches a server, so it may have the writes.
-  void OnSignOfLife() {
-    if (writes_ != nullptr) writes_->Resume();
-  }
+  bool is_paused() const { return writes_ != nullptr && writes_->is_paused(); }
 
   // Shows a message to the hook. Returns whether the caller is to get it.
   bool OnMessage(const grpc::ByteBuffer& message, int attempt);

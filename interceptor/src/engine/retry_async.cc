@@ -46,7 +46,7 @@ class AsyncLoop : public std::enable_shared_from_this<AsyncLoop> {
   const auto& users_timer() const { return hooks_->schedule; }
   // Such a clock is moved when a delay ends, and the delay takes no real time.
   bool has_fake_clock() const {
-    return !users_timer() && wait_.clock != &Clock::System();
+    return !users_timer() && wait_.clock->is_fake();
   }
 
  private:

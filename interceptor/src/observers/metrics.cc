@@ -60,7 +60,7 @@ std::vector<Metric> FamiliesOf(const Counters& counters) {
   Metric reopenings{
       "reopenings_total", "Times that a stream was reopened.", {}};
   Metric dropped{
-      "dropped_writes_total", "Writes that a full buffer dropped.", {}};
+      "dropped_writes_total", "Writes that waited and were never sent.", {}};
   Metric won{"hedges_won_total", "Calls that a hedge answered.", {}};
   Metric holds{"holds_total", "Times that a call began to be held.", {}};
   Metric backoff{"backoff_seconds_total",

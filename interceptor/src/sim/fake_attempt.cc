@@ -77,6 +77,7 @@ internal::Headers FakeAttempt::CopyHeaders() {
                     "headers are copied only once they have come");
   internal::Headers headers;
   headers.kind = sent_headers_ ? Kind::kFromServer : Kind::kTrailersOnly;
+  if (script_.is_cut && !sent_headers_) headers.kind = Kind::kFailed;
   headers.metadata.emplace(kAttemptKey, std::to_string(number_));
   return headers;
 }

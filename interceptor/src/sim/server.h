@@ -23,6 +23,7 @@ struct Script {
   grpc::StatusCode code = grpc::OK;
   const char* error_message = "";
   std::optional<int> pushback_ms;
+  bool is_cut = false;  // Its status comes from no server, nor as trailers.
   bool unsent = false;  // It fails in the client, and reaches no server.
 
   absl::Duration write_time;

@@ -21,7 +21,7 @@ struct Fault {
   enum class Kind {
     kNeverSent,
     // The server runs it, and the client hears nothing. A stream of replies is
-    // cut at its first.
+    // cut at its first. A caller that waits for headers waits until then.
     kLosesReply,
     // It fails at once, while the server still runs it, so a retry overlaps
     // with it. For a stream of requests, this is kLosesReply.
