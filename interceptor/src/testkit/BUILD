@@ -50,7 +50,6 @@ cc_library(
     deps = [
         "//:grpc_retry",
         "//interceptor/src/options",
-        "//interceptor/src/policy",
         "//interceptor/src/transport",
     ],
 )

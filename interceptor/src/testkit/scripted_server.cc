@@ -20,10 +20,6 @@
 
 namespace grpc_retry::internal {
 
-namespace {
-
-using Received = testkit::ScriptedServer::Received;
-
 struct Step {
   std::optional<grpc::Status> status = std::nullopt;  // Empty to stall.
   std::optional<std::string> reply = std::nullopt;
@@ -31,6 +27,10 @@ struct Step {
   int times = 1;
   bool drops_connection = false;
 };
+
+namespace {
+
+using Received = testkit::ScriptedServer::Received;
 
 // Such as "127.0.0.1:443" or "ipv4:127.0.0.1:443".
 std::string PortIn(const std::string& address) {
