@@ -97,6 +97,9 @@ bool CheckFile(const std::string& file, const std::optional<Services>& services,
   if (services) FindUnknownNames(*config, *services, names);
   PrintWarnings(config->options.warnings());
   PrintWarnings(names.warnings());
+  if (Settings::Of(config->options).kill_switch) {
+    std::cout << Escape(file) << ": the kill switch is thrown\n";
+  }
   if (services) ListMethodsOfNote(file, config->options, *services);
 
   const size_t warnings =

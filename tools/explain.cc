@@ -247,6 +247,10 @@ int Explain(const std::string& file, const std::string& method,
   }
   if (flags.Value("json"))
     return PrintSortedJson(EntryInForce(*config, method));
+  if (Settings::Of(config->options).kill_switch) {
+    std::cout << "The kill switch is thrown, so nothing is retried or hedged. "
+                 "Without it:\n\n";
+  }
   PrintEntry(*config, method);
   PrintProtections(Settings::Of(config->options).protections);
   return kExitOk;

@@ -10,6 +10,7 @@ cc_test(
     local_defines = ['GRPC_RETRY_COMMAND=\\"tools/grpc-retry\\"'],
     deps = [
         "//:scripted_server",
+        "//interceptor/src/config",
         "//interceptor/src/options",
         "//tests/calls:common",
     ],

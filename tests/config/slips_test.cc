@@ -63,6 +63,11 @@ TEST(Slips, AreErrorsThatNameTheKeyAndTheRightOne) {
            R"(did you mean "hedgingDelay"?)"},
           {AtTheTop(R"("preset": "recomended")"),
            R"(preset must be "recommended", got "recomended")"},
+          {AtTheTop(R"("killSwitch": "true")"),
+           "killSwitch must be true or false"},
+          {AtTheTop(R"("kilSwitch": true)"), R"(did you mean "killSwitch"?)"},
+          {BesideRetries(R"("killSwitch": true)"),
+           R"("killSwitch" belongs at the top)"},
           {AtTheTop(R"("preset": true)"), "preset must be text"},
           {AtTheTop(R"("presets": "recommended")"),
            R"(did you mean "preset"?)"}}) {

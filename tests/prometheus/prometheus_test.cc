@@ -94,8 +94,12 @@ TEST_F(Prometheus, FiresTheManualsAlertsInAnOutageAndNotBefore) {
   }});
   CircuitBreaker breaker;
   breaker.window = Milliseconds(500);
-  const ChannelPtr channel = server.Connect(
+  LiveOptions live =
+      LiveOptions::Watch(folder_.Write("retry.json", "{}")).value();
+  live.Replace(
       Options(MaxTries(5)).SetCircuitBreaker(breaker).AddObserver(counters_));
+  const ChannelPtr channel =
+      CreateChannel(server.address(), grpc::InsecureChannelCredentials(), live);
   const auto answers = [&](const std::string& query) {
     for (int i = 0; i < 10; ++i) CallUnary(channel);
     Publish();
@@ -107,11 +111,12 @@ TEST_F(Prometheus, FiresTheManualsAlertsInAnOutageAndNotBefore) {
   };
 
   const Texts alerts = QueriesInTheManual();
-  ASSERT_EQ(alerts.size(), 3u);
+  ASSERT_EQ(alerts.size(), 4u);
   Await([&] { return answers("rate(grpc_retry_calls_total[1m]) > 0"); },
         "a scrape");
   for (const std::string& alert : alerts) EXPECT_FALSE(answers(alert)) << alert;
   down = true;
+  folder_.Write("retry.json", "{");
   for (const std::string& alert : alerts)
     Await([&] { return answers(alert); }, alert);
 }

@@ -1,9 +1,8 @@
 // Options that can be replaced while channels use them.
 //
-//   LiveOptions live(*LoadConfig(path));
-//   auto channel = CreateChannel(target, credentials, live);
-//   ...
-//   absl::Status status = live.Reload(path);
+//   absl::StatusOr<LiveOptions> live = LiveOptions::Watch(path);
+//   if (!live.ok()) return live.status();
+//   auto channel = CreateChannel(target, credentials, *live);
 #ifndef GRPC_RETRY_LIVE_OPTIONS_H_
 #define GRPC_RETRY_LIVE_OPTIONS_H_
 
@@ -12,6 +11,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "grpc_retry/options.h"
 
 namespace grpc_retry {
@@ -26,6 +26,18 @@ class Publisher;
 class LiveOptions {
  public:
   explicit LiveOptions(const Options& options);
+  // Loads a config file, and reloads it within 2 seconds of each change, as
+  // Reload would. It fails only if the file cannot be loaded now. If that
+  // happens later, the options stay as they were, and a line on standard error
+  // and ChannelSnapshot::config_error say why.
+  //
+  // A thread reads the file for as long as any copy of the result lives. Each
+  // channel that was made from it has one.
+  //
+  // Give observers, declarations and guards in `from_code`. What Reload would
+  // keep of those options applies on top of every version of the file.
+  static absl::StatusOr<LiveOptions> Watch(const std::string& path,
+                                           const Options& from_code = {});
   // There is no move: a handle to nothing would be unusable.
   LiveOptions(const LiveOptions&) = default;
   LiveOptions& operator=(const LiveOptions&) = default;
@@ -56,7 +68,8 @@ class LiveOptions {
 
   // A kill switch for retries, resumes and hedges. A call that is waiting for a
   // retry ends at once, with its last status. Attempts in flight carry on, and
-  // timeouts and the circuit breaker stay. No Reload or Replace moves it.
+  // timeouts and the circuit breaker stay. A config has a switch of its own,
+  // "killSwitch", and retries are off while either of the two is thrown.
   void SetRetriesEnabled(bool enabled);
 
  private:

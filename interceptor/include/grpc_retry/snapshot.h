@@ -47,9 +47,11 @@ struct ChannelSnapshot {
 
   // The config file's path, or "text" for ParseConfig, or "code".
   std::string config_source;
-  // From 1. Each Reload, Replace or Amend adds one.
+  // From 1. Each Reload, Replace, Amend or change of a watched file adds one.
   int64_t config_version = 0;
   absl::Time config_since;
+  // Under LiveOptions::Watch, why the file as it is now cannot be loaded.
+  std::string config_error;
 };
 
 // A few lines, with control characters escaped.

@@ -7,6 +7,7 @@ cc_library(
     visibility = [
         "//interceptor/src/bridge:__pkg__",
         "//tests/calls:__pkg__",
+        "//tests/config:__pkg__",
         "//tools:__pkg__",
     ],
     deps = [

@@ -162,11 +162,6 @@ std::optional<Config> ReadWithoutWrongKeys(JsonObject document,
   return std::nullopt;
 }
 
-absl::StatusOr<Options> OptionsOf(const absl::StatusOr<Config>& config) {
-  if (!config.ok()) return config.status();
-  return config->options;
-}
-
 }  // namespace
 
 const ConfiguredName* Config::Resolve(absl::string_view path) const {
@@ -204,6 +199,15 @@ absl::StatusOr<Config> ReadConfigFile(const std::string& path) {
   return ReadConfig(*text, path);
 }
 
+absl::StatusOr<Options> OptionsAfterWarning(
+    const absl::StatusOr<Config>& config) {
+  if (!config.ok()) return config.status();
+  for (const std::string& warning : config->options.warnings()) {
+    LogLine(absl::StrCat(kWarningMark, warning));
+  }
+  return config->options;
+}
+
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t limit) {
   std::string text;
   std::FILE* const file = std::fopen(path.c_str(), "rb");
@@ -227,17 +231,14 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t limit) {
 }  // namespace internal
 
 absl::StatusOr<Options> ParseConfig(absl::string_view json) {
-  return internal::OptionsOf(internal::ReadConfig(json, ""));
+  const absl::StatusOr<internal::Config> config =
+      internal::ReadConfig(json, "");
+  if (!config.ok()) return config.status();
+  return config->options;
 }
 
 absl::StatusOr<Options> LoadConfig(const std::string& path) {
-  absl::StatusOr<Options> options =
-      internal::OptionsOf(internal::ReadConfigFile(path));
-  if (!options.ok()) return options;
-  for (const std::string& warning : options->warnings()) {
-    internal::LogLine(absl::StrCat(internal::kWarningMark, warning));
-  }
-  return options;
+  return internal::OptionsAfterWarning(internal::ReadConfigFile(path));
 }
 
 absl::Status LiveOptions::Reload(const std::string& path) {

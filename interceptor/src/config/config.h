@@ -39,6 +39,10 @@ absl::StatusOr<Config> ReadConfig(absl::string_view json,
                                   absl::string_view source);
 absl::StatusOr<Config> ReadConfigFile(const std::string& path);
 
+// Prints the config's warnings to standard error, and returns its options.
+absl::StatusOr<Options> OptionsAfterWarning(
+    const absl::StatusOr<Config>& config);
+
 // At most the first `limit` bytes of a file.
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t limit);
 

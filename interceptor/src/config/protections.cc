@@ -102,6 +102,7 @@ void ReadProtections(const v1::ServiceConfig& config,
     options.SetRetryTransportFailures(config.retry_transport_failures());
   }
   Settings::Of(options).use_idempotency_level = config.use_idempotency_level();
+  Settings::Of(options).kill_switch = config.kill_switch();
   if (config.has_steering()) options.SetSteering(config.steering());
   if (Member(document, "circuitBreaker").has_bool_value()) {
     options.SetCircuitBreaker(std::nullopt);

@@ -105,9 +105,9 @@ void WarnOfUnknownKey(const std::string& key, const Descriptor& type,
 
 // Whether the config loads without `value`, if that turns out to be wrong.
 bool MayBeIgnored(const JsonValue& value, const FieldDescriptor& field) {
-  const bool off_by_default = field.name() == "use_idempotency_level" ||
-                              field.name() == "idempotent" ||
-                              field.name() == "preset";
+  const bool off_by_default =
+      field.name() == "use_idempotency_level" || field.name() == "idempotent" ||
+      field.name() == "kill_switch" || field.name() == "preset";
   return IsLenient(field) || (off_by_default && MeansNo(value));
 }
 

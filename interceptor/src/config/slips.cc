@@ -28,10 +28,11 @@ struct VitalKey {
   absl::string_view synonyms;  // Folded, with spaces between them.
 };
 
-constexpr std::array<VitalKey, 6> kVitalKeys = {{
+constexpr std::array<VitalKey, 7> kVitalKeys = {{
     {"useIdempotencyLevel", VitalKey::Kind::kSwitch, "at the top of the config",
      "useidempotency"},
     {"preset", VitalKey::Kind::kSwitch, "at the top of the config", ""},
+    {"killSwitch", VitalKey::Kind::kSwitch, "at the top of the config", ""},
     {"atMostOnce", VitalKey::Kind::kSwitch, "in an entry's retryPolicy", ""},
     {"idempotent", VitalKey::Kind::kSwitch, "in an entry, beside its name", ""},
     {"maxAttempts", VitalKey::Kind::kLimit, "in the entry's policy",

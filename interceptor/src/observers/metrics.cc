@@ -117,6 +117,9 @@ std::vector<Metric> internal::GaugesOf(
       "disabled_channels", "Channels whose kill switch is thrown.", {}};
   Metric config{
       "config_timestamp_seconds", "When the options last changed.", {}};
+  Metric stale{"stale_config_channels",
+               "Channels whose watched config file cannot be loaded.",
+               {}};
   Metric in_use{
       "target_in_use", "Channels whose new calls go to each target.", {}};
   Metric left{"target_left", "Channels whose calls have left each target.", {}};
@@ -153,11 +156,13 @@ std::vector<Metric> internal::GaugesOf(
       least = std::min(least, *channel.budget_left);
     }
     disabled.values[target] += channel.retries_enabled ? 0 : 1;
+    stale.values[target] += channel.config_error.empty() ? 0 : 1;
     double& latest = config.values[with("source", channel.config_source)];
     latest = std::max(
         latest, static_cast<double>(absl::ToUnixSeconds(channel.config_since)));
   }
-  return {calls, health, methods, budget, disabled, config, in_use, left};
+  return {calls,  health, methods, budget, disabled,
+          config, stale,  in_use,  left};
 }
 
 std::string PrometheusText(const Counters& counters,

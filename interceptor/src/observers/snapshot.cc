@@ -39,6 +39,7 @@ std::optional<ChannelSnapshot> Take(const internal::ListedChannel& listed) {
   snapshot.config_source = config.source;
   snapshot.config_version = config.version;
   snapshot.config_since = config.since;
+  snapshot.config_error = state.setup.config_error->Get();
   return snapshot;
 }
 
@@ -79,6 +80,10 @@ std::ostream& operator<<(std::ostream& out, const ChannelSnapshot& channel) {
                            100 * *channel.budget_left);
   }
   if (!channel.retries_enabled) out << "  retries are disabled\n";
+  if (!channel.config_error.empty()) {
+    out << "  the config file cannot be loaded: "
+        << Escape(channel.config_error) << "\n";
+  }
   return out << "  config: " << Escape(channel.config_source) << ", version "
              << channel.config_version << ", since "
              << absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", channel.config_since,

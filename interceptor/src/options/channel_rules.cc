@@ -64,6 +64,8 @@ void ChannelState::set_live_config(LiveConfig config) {
 
 RuleSource::RuleSource(std::shared_ptr<const Settings> settings,
                        ChannelSetup setup) {
+  // A Publisher has done this already, but a simulated channel has none.
+  setup.retries->SetFromConfig(settings->kill_switch, settings->version);
   Publish(Succeed(
       {nullptr, nullptr, std::make_shared<ChannelState>(std::move(setup))},
       std::move(settings)));

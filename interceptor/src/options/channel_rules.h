@@ -22,6 +22,24 @@
 
 namespace grpc_retry::internal {
 
+// Why a watched file cannot be loaded. It is empty while it can. Thread-safe.
+class ConfigError {
+ public:
+  std::string Get() const {
+    Lock lock(mu_);
+    return text_;
+  }
+  // Returns the one that it replaces.
+  std::string Exchange(std::string text) {
+    Lock lock(mu_);
+    return std::exchange(text_, std::move(text));
+  }
+
+ private:
+  mutable Mutex mu_;
+  std::string text_ ABSL_GUARDED_BY(mu_);
+};
+
 // What is fixed when a channel is made.
 struct ChannelSetup {
   // As for ForChannel.
@@ -33,6 +51,7 @@ struct ChannelSetup {
   // Null if the channel has only its own target.
   std::shared_ptr<TargetList> targets;
   std::shared_ptr<RetrySwitch> retries = std::make_shared<RetrySwitch>();
+  std::shared_ptr<ConfigError> config_error = std::make_shared<ConfigError>();
 };
 
 // What a snapshot says of a channel's options. It owns none of the user's

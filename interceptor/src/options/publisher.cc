@@ -16,6 +16,7 @@ Publisher::Publisher() : version_(std::make_shared<Version>()) {}
 
 std::shared_ptr<RuleSource> Publisher::Subscribe(ChannelSetup setup) {
   setup.retries = retries_;
+  setup.config_error = config_error_;
   Lock lock(mu_);
   auto source = std::make_shared<RuleSource>(
       std::shared_ptr<const Settings>(version_, &version_->settings),
@@ -87,16 +88,23 @@ void Publisher::Update(absl::FunctionRef<void(Version&)> change) {
     change(*next);
     next->settings.version = old->settings.version + 1;
     next->settings.since = absl::Now();
-    Lock lock(mu_);
-    if (version_ != old) continue;
-    version_ = next;
-    for (const std::weak_ptr<RuleSource>& channel : channels_) {
-      if (const auto source = channel.lock()) {
-        source->Replace({next, &next->settings});
-      }
-    }
-    return;
+    if (!Exchange(old, next)) continue;
+    return retries_->SetFromConfig(next->settings.kill_switch,
+                                   next->settings.version);
   }
+}
+
+bool Publisher::Exchange(const std::shared_ptr<const Version>& old,
+                         const std::shared_ptr<const Version>& next) {
+  Lock lock(mu_);
+  if (version_ != old) return false;
+  version_ = next;
+  for (const std::weak_ptr<RuleSource>& channel : channels_) {
+    if (const auto source = channel.lock()) {
+      source->Replace({next, &next->settings});
+    }
+  }
+  return true;
 }
 
 std::shared_ptr<const Settings> Publisher::settings() {
@@ -127,7 +135,7 @@ void LiveOptions::Amend(absl::string_view service, absl::string_view method,
 }
 
 void LiveOptions::SetRetriesEnabled(bool enabled) {
-  enabled ? publisher_->retries().TurnOn() : publisher_->retries().TurnOff();
+  publisher_->retries().SetFromCode(!enabled);
 }
 
 }  // namespace grpc_retry

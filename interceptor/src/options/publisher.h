@@ -29,6 +29,7 @@ class Publisher {
 
   std::shared_ptr<const Settings> settings();
   RetrySwitch& retries() const { return *retries_; }
+  ConfigError& config_error() const { return *config_error_; }
 
  private:
   struct Version {
@@ -40,9 +41,14 @@ class Publisher {
   // Replaces the version with what `change` makes of a copy. The user's code
   // runs in there, under no lock, and again if another change got in first.
   void Update(absl::FunctionRef<void(Version&)> change);
+  // Returns false, and changes nothing, unless `old` is still in force.
+  bool Exchange(const std::shared_ptr<const Version>& old,
+                const std::shared_ptr<const Version>& next);
   static void Install(Settings settings, Version& version);
 
   const std::shared_ptr<RetrySwitch> retries_ = std::make_shared<RetrySwitch>();
+  const std::shared_ptr<ConfigError> config_error_ =
+      std::make_shared<ConfigError>();
   Mutex mu_;
   std::shared_ptr<const Version> version_ ABSL_GUARDED_BY(mu_);
   std::vector<std::weak_ptr<RuleSource>> channels_ ABSL_GUARDED_BY(mu_);

@@ -2,17 +2,25 @@
 
 namespace grpc_retry::internal {
 
-void RetrySwitch::TurnOn() {
-  Lock lock(mu_);
-  on_ = true;
+void RetrySwitch::SetFromCode(bool thrown) {
+  Update([&](Causes& causes) { causes.code = thrown; });
 }
 
-void RetrySwitch::TurnOff() {
+void RetrySwitch::SetFromConfig(bool thrown, int64_t version) {
+  Update([&](Causes& causes) {
+    if (version < causes.config_version) return;
+    causes.config = thrown;
+    causes.config_version = version;
+  });
+}
+
+void RetrySwitch::Update(absl::FunctionRef<void(Causes&)> change) {
   Tasks due;
   {
     Lock lock(mu_);
-    on_ = false;
-    due = watchers_;
+    change(causes_);
+    on_ = !causes_.code && !causes_.config;
+    if (!on_) due = watchers_;
   }
   for (const std::function<void()>& task : due) task();
 }

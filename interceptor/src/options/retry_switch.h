@@ -2,26 +2,39 @@
 #define GRPC_RETRY_SRC_OPTIONS_RETRY_SWITCH_H_
 
 #include <atomic>
+#include <cstdint>
 #include <functional>
 #include <list>
 
+#include "absl/functional/function_ref.h"
 #include "interceptor/src/base/mutex.h"
 
 namespace grpc_retry::internal {
 
-// The kill switch of LiveOptions::SetRetriesEnabled. Thread-safe.
+// The kill switch. Retries are on unless code or the config has thrown it, and
+// neither can undo what the other did. Thread-safe.
 class RetrySwitch {
  public:
   class Watch;
 
   bool is_on() const { return on_; }
-  void TurnOn();
-  void TurnOff();
+  void SetFromCode(bool thrown);
+  // Versions may come out of order, and the newest counts.
+  void SetFromConfig(bool thrown, int64_t version);
 
  private:
   using Tasks = std::list<std::function<void()>>;
+  struct Causes {
+    bool code = false;
+    bool config = false;
+    int64_t config_version = 0;
+  };
+
+  // Runs `change` under the lock, and tells the watchers if the switch is off.
+  void Update(absl::FunctionRef<void(Causes&)> change);
 
   Mutex mu_;
+  Causes causes_ ABSL_GUARDED_BY(mu_);
   std::atomic<bool> on_{true};  // It changes under mu_.
   Tasks watchers_ ABSL_GUARDED_BY(mu_);
 };

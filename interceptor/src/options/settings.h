@@ -80,6 +80,7 @@ struct Settings {
   NameTable<std::monostate> idempotent;  // The names given to SetIdempotent.
 
   std::optional<Budget> budget;
+  bool kill_switch = false;  // Only a config sets it.
   bool retry_transport_failures = false;
   bool use_idempotency_level = false;
   bool idempotency_level_from_code = false;  // Then a reload keeps it.
