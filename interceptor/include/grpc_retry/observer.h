@@ -49,6 +49,7 @@ struct AttemptRecord {
   bool is_own_target = true;  // `target` is the channel's own.
   bool reopens = false;       // Under Rule::reopen.
   bool injected = false;      // The test kit gave it a fault.
+  std::string redirect{};     // The target that Advice::Redirect named, if any.
 };
 
 // A call that has ended.
@@ -71,6 +72,10 @@ struct CallSummary {
   // that were still waiting when the call ended.
   int reopenings = 0;
   int64_t dropped_writes = 0;
+  // The rule that applied, and where it came from, in words. Such as "the
+  // preset", or "methodConfig[2] of /etc/app/retry.json, amended in code".
+  std::string rule{};
+  std::string idempotency_key{};  // That header, if the call sent one.
 };
 
 // A new state of a channel, or of one of its methods.
@@ -81,7 +86,8 @@ struct HealthChange {
   std::string target{};
 };
 
-// Each prints one line, with control characters in the status escaped.
+// Each prints one line, with control characters escaped. The line of a call
+// that has failed names its rule, and ends with its StopReasonHint.
 std::ostream& operator<<(std::ostream& out, const AttemptRecord& attempt);
 std::ostream& operator<<(std::ostream& out, const CallSummary& call);
 std::ostream& operator<<(std::ostream& out, const HealthChange& change);

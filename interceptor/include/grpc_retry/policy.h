@@ -58,6 +58,9 @@ enum class StopReason {
 // A stable name in snake case, such as "out_of_tries".
 absl::string_view StopReasonName(StopReason reason);
 std::ostream& operator<<(std::ostream& out, StopReason reason);
+// A sentence that says what to change, for such a call to be retried. It is
+// empty for kSucceeded, and its words may change between releases.
+absl::string_view StopReasonHint(StopReason reason);
 
 // How an attempt ended, once classified.
 enum class Outcome { kSuccess, kRetryable, kPermanent };

@@ -55,10 +55,10 @@ bool MayOwnStream(Ops& ops, RpcInfo& info, ChannelLink& link,
 }
 
 void AddIdempotencyKey(Metadata& metadata) {
-  constexpr char kKey[] = "idempotency-key";
-  if (metadata.count(kKey) > 0) return;
+  if (metadata.count(kIdempotencyKey) > 0) return;
   absl::BitGenRef random = ThreadRandom();
-  metadata.emplace(kKey, absl::StrFormat("%016x%016x", random(), random()));
+  metadata.emplace(kIdempotencyKey,
+                   absl::StrFormat("%016x%016x", random(), random()));
 }
 
 }  // namespace

@@ -126,7 +126,7 @@ void Call::AnswerLateWrite(const Batch& batch) {
 void Call::Finish() {
   state_ = State::kDone;
   reporter.OnCallEnd(reply_ != nullptr ? reply_->status : *own_status_,
-                     stop_reason_, Now());
+                     stop_reason_, request.metadata, Now());
   deadline_timer_.reset();
   parent_watch_.reset();
   request = {};

@@ -26,6 +26,8 @@ inline constexpr size_t kWindowBytes = size_t{1} << 20;
 
 using Metadata = std::multimap<std::string, std::string>;
 
+inline constexpr char kIdempotencyKey[] = "idempotency-key";
+
 inline Metadata CopyMetadata(
     const std::multimap<grpc::string_ref, grpc::string_ref>& received) {
   Metadata copy;

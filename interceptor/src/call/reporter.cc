@@ -29,6 +29,15 @@ uint64_t IdOf(const CallConfig& config) {
   return config.id;
 }
 
+std::string DescribeRule(const CallConfig& config) {
+  if (config.scope != nullptr && config.scope->rule()) return "the CallScope's";
+  const RuleEntry* const entry =
+      config.channel != nullptr
+          ? config.channel->settings->rules.Find(config.method())
+          : nullptr;
+  return entry != nullptr ? DescribeOrigin(*entry) : "none";
+}
+
 void Announce(const CallConfig& config, const AttemptInfo& attempt) {
   if (std::exchange(config.attempts_announced, attempt.number) ==
       attempt.number)
@@ -112,6 +121,7 @@ void Reporter::OnAttemptEnd(const AttemptInfo& info, Attempt& attempt,
   if (!next.stop) record.delay = next.delay;
   record.peer = peer_;
   record.rejected = rejected;
+  record.redirect = outcome.redirect.value_or("");
   Publish(record);
 }
 
@@ -131,7 +141,7 @@ void Reporter::OnAttemptTakenBack(const AttemptInfo& info,
 }
 
 void Reporter::OnCallEnd(const grpc::Status& status, StopReason reason,
-                         Instant now) {
+                         const Metadata& sent, Instant now) {
   if (const auto last = std::move(taken_back_)) {
     CountEnd(last->info, End::kFailed, last->end);
     Publish(RecordOf(last->info, last->status, last->end));
@@ -154,8 +164,12 @@ void Reporter::OnCallEnd(const grpc::Status& status, StopReason reason,
     summary.peer = std::move(peer_);
     summary.target = TargetOf(config_, route_);
     summary.call_id = IdOf(config_);
+    summary.rule = DescribeRule(config_);
+    const auto key = sent.find(kIdempotencyKey);
+    if (key != sent.end()) summary.idempotency_key = key->second;
   }
 
+  if (config_.is_traced()) config_.trace->OnCallEnd(summary);
   if (config_.scope != nullptr) config_.scope->End(summary);
   for (const auto& tallies : audience.tallies) {
     tallies->AddCall(config_.method(), summary);

@@ -51,7 +51,8 @@ class Reporter {
   // again. Nobody hears of its end, unless the call ends first.
   void OnAttemptTakenBack(const AttemptInfo& info, const grpc::Status& status,
                           Instant now);
-  void OnCallEnd(const grpc::Status& status, StopReason reason, Instant now);
+  void OnCallEnd(const grpc::Status& status, StopReason reason,
+                 const Metadata& sent, Instant now);
 
   // After OnCallEnd. Null unless the call has failed.
   const CallSummary* failure() const { return failure_.get(); }

@@ -6,6 +6,7 @@
 #include "absl/types/span.h"
 #include "interceptor/src/base/target_name.h"
 #include "interceptor/src/base/text.h"
+#include "interceptor/src/config/config.h"
 #include "interceptor/src/config/entries.h"
 #include "interceptor/src/config/grpc_part.h"
 
@@ -83,9 +84,11 @@ ChannelSetup ShareConfig(const Settings& settings,
       has_given ? given->value.string : settings.grpc_config.value_or("{}");
   ChannelSetup setup;
   if (settings.grpc_config && has_given) {
-    const absl::StatusOr<Options> parsed = ParseConfig(json);
+    const absl::StatusOr<Config> parsed =
+        ReadConfig(json, "the channel arguments");
     if (parsed.ok()) {
-      setup.from_arguments = std::make_shared<Settings>(Settings::Of(*parsed));
+      setup.from_arguments =
+          std::make_shared<Settings>(Settings::Of(parsed->options));
       WarnOfHiddenPolicies(settings, *setup.from_arguments);
       json = MergeGrpcParts(*settings.grpc_config,
                             setup.from_arguments->grpc_config.value_or("{}"));

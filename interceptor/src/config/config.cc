@@ -82,7 +82,11 @@ void AddEntry(int index, const std::optional<Rule>& preset, const Place& place,
     (place / "name")
         .Warn("is empty, so the entry matches nothing; [{}] is the default");
   }
-  const RuleEntry rule = ReadEntry(entry, preset, place);
+  RuleEntry rule = ReadEntry(entry, preset, place);
+  const bool has_presets_rule =
+      rule.rule != nullptr && RuleOrigin::IsPreset(*rule.rule);
+  rule.origin = absl::StrCat(has_presets_rule ? "the preset, with " : "",
+                             place.path(), " of ", place.findings().subject());
   const auto& written =
       Member(config.EntryJson(index).struct_value(), "name").list_value();
   for (int i = 0; i < entry.name_size(); ++i) {
@@ -105,8 +109,9 @@ void ReadFields(const Place& root, Config& config) {
   Settings& settings = Settings::Of(config.options);
   const std::optional<Rule> preset = config.options.FindRule("", "");
   if (preset) {
-    settings.SetRule(
-        "", "", {std::make_shared<const Rule>(*preset), /*from_config=*/true});
+    RuleEntry entry = *settings.rules.Find("", "");
+    entry.from_config = true;
+    settings.SetRule("", "", entry);
   }
   for (int i = 0; i < config.fields.method_config_size(); ++i) {
     AddEntry(i, preset, (root / "methodConfig")[i], config);

@@ -18,7 +18,8 @@ constexpr size_t kLongestName = 300;
 }  // namespace
 
 Findings::Findings(absl::string_view source)
-    : prefix_(source.empty() ? "" : Escape(source) + ": ") {}
+    : subject_(source.empty() ? "the config" : source),
+      prefix_(source.empty() ? "" : Escape(source) + ": ") {}
 
 void Findings::AddError(absl::string_view text, absl::string_view path) {
   if (++error_count_ <= kKept) {

@@ -24,6 +24,9 @@ class Findings {
   void AddError(absl::string_view text, absl::string_view path = "");
   void AddWarning(absl::string_view text);
 
+  // The source, or "the config" if that is empty.
+  const std::string& subject() const { return subject_; }
+
   bool ok() const { return errors_.empty(); }
   // The first thousand of each.
   const std::vector<Error>& errors() const { return errors_; }
@@ -33,6 +36,7 @@ class Findings {
   absl::Status status() const;
 
  private:
+  std::string subject_;
   std::string prefix_;
   std::vector<Error> errors_;
   size_t error_count_ = 0;

@@ -27,6 +27,8 @@ std::ostream& operator<<(std::ostream& out, const AttemptRecord& attempt) {
       << Describe(attempt.start) << " took " << Describe(attempt.duration)
       << ": " << DescribeStatus(attempt.status);
   if (attempt.rejected) out << ", but its reply was rejected";
+  if (!attempt.redirect.empty())
+    out << ", redirected to " << internal::Quote(attempt.redirect);
   if (attempt.delay) out << ", retrying in " << Describe(*attempt.delay);
   if (!attempt.is_own_target) {
     out << " [target " << internal::Escape(attempt.target) << "]";
@@ -40,7 +42,13 @@ std::ostream& operator<<(std::ostream& out, const CallSummary& call) {
       << Describe(call.duration) << " (" << call.stop_reason << ")";
   if (call.dropped_writes > 0)
     out << ", with " << call.dropped_writes << " writes dropped";
-  return out << DescribePeer(call.peer);
+  out << DescribePeer(call.peer);
+  if (!call.idempotency_key.empty())
+    out << " [idempotency key " << internal::Quote(call.idempotency_key) << "]";
+  if (call.stop_reason == StopReason::kSucceeded) return out;
+  if (!call.rule.empty())
+    out << " [rule: " << internal::Escape(call.rule) << "]";
+  return out << ". " << StopReasonHint(call.stop_reason);
 }
 
 std::ostream& operator<<(std::ostream& out, const HealthChange& change) {

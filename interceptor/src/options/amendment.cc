@@ -20,6 +20,7 @@ void Edit(const Amendment& amendment, RuleEntry& entry) {
   }
   if (!IsSamePolicy(rule.policy, before.policy)) entry.new_policy = nullptr;
   entry.rule = std::make_shared<const Rule>(Normalize(std::move(rule)));
+  entry.amended = true;
 }
 
 }  // namespace

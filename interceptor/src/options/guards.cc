@@ -68,7 +68,8 @@ std::vector<std::string> KeepGuards(const NameTable<RuleEntry>& before,
   before.ForEach([&](auto service, auto method, const RuleEntry& old) {
     const std::shared_ptr<const Rule> guard = GuardOf(old);
     if (guard != nullptr && !file.Has(service, method)) {
-      loaded.At(service, method) = {guard};
+      RuleEntry& kept = loaded.At(service, method) = {guard};
+      kept.origin = OriginInCode(service, method);
     } else if (guard == nullptr && !old.from_config) {
       warnings.push_back(
           absl::StrCat("the reload dropped the rule that code had set for ",

@@ -47,6 +47,7 @@ Options& Options::SetMethodRule(absl::string_view service,
   internal::RuleEntry entry;
   entry.rule =
       std::make_shared<const Rule>(internal::Normalize(std::move(rule)));
+  entry.origin = internal::OriginInCode(service, method);
   // If a config has declared these methods idempotent, they still are.
   const auto* const before = settings_->given_rules.Find(service, method);
   entry.idempotent = before != nullptr && before->idempotent;
@@ -165,7 +166,10 @@ Options RecommendedOptions() {
   Rule rule(DefaultPolicy());
   rule.max_server_delay = absl::Seconds(30);
   internal::RuleOrigin::MarkAsPreset(rule);
-  Options options(std::move(rule));
+  internal::RuleEntry entry{std::make_shared<const Rule>(std::move(rule))};
+  entry.origin = "the preset";
+  Options options;
+  internal::Settings::Of(options).SetRule("", "", entry);
   options.SetSteering(true)
       .SetCircuitBreaker(breaker)
       .SetRetryTransportFailures(true)

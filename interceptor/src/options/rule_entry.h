@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "grpc_retry/rule.h"
 
@@ -22,7 +23,16 @@ struct RuleEntry {
   // If a reload has put a guard from code on this config entry: the guard's own
   // rule, which the next reload needs too.
   std::shared_ptr<const Rule> guard = nullptr;
+  // Where it was written, as CallSummary::rule says that. It is empty if only
+  // an amendment made it.
+  std::string origin{};
+  bool amended = false;
 };
+
+// For CallSummary::rule.
+std::string DescribeOrigin(const RuleEntry& entry);
+// The origin of a rule that code has set for this name.
+std::string OriginInCode(absl::string_view service, absl::string_view method);
 
 }  // namespace grpc_retry::internal
 
