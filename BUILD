@@ -54,7 +54,10 @@ cc_library(
 # Depend on your own OpenTelemetry API beside this.
 cc_library(
     name = "opentelemetry",
-    hdrs = ["//interceptor:include/grpc_retry/opentelemetry.h"],
+    hdrs = [
+        "//interceptor:include/grpc_retry/opentelemetry.h",
+        "//interceptor:include/grpc_retry/opentelemetry_tracer.h",
+    ],
     strip_include_prefix = "/interceptor/include",
     deps = [":grpc_retry"],
 )

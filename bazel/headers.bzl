@@ -21,4 +21,5 @@ CHANNEL_HEADERS = _labels(
     "rule",
     "server",
     "snapshot",
+    "tracer",
 )

@@ -53,9 +53,9 @@ CONTENDERS = {
 COUNTED = "unary/|stream/.*/x1$"
 
 
-def contenders_of(case: Case) -> list[str]:
+def contenders_of(case: Case, chosen: list[str] | None) -> list[str]:
     pattern = next(pattern for pattern in CONTENDERS if re.match(pattern, case.name))
-    return [BASELINE, *CONTENDERS[pattern]]
+    return [BASELINE, *(chosen or CONTENDERS[pattern])]
 
 
 def only(lineup: Lineup, pattern: str) -> Lineup:
@@ -70,6 +70,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--measure", choices=["both", "times", "instructions"], default="both"
     )
+    parser.add_argument(
+        "--contenders", type=lambda names: names.split(","), help="in place of the usual"
+    )
     arguments = parser.parse_intermixed_args()
     if arguments.scale <= 0:
         parser.error(f"--scale is {arguments.scale}, and must be above 0")
@@ -80,7 +83,7 @@ def main() -> None:
     arguments = parse_arguments()
     programs = arguments.programs
     lineup = {
-        case: contenders_of(case)
+        case: contenders_of(case, arguments.contenders)
         for case in worker.list_cases(programs)
         if re.search(arguments.pattern, case.name)
     }

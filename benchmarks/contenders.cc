@@ -98,6 +98,10 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& contender,
     const auto counters = std::make_shared<Counters>();
     options.AddObserver(counters);
     ScrapeEverySecond(counters);
+#ifdef GRPC_RETRY_HAS_OPENTELEMETRY
+  } else if (contender == "ours-traced") {
+    options.AddObserver(NewTracerThatNeverSamples());
+#endif
   } else if (contender == "preset") {
     options = RecommendedOptions().SetIdempotent();
   } else if (contender == "undeclared") {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "grpc_retry/observer.h"
 #include "grpcpp/channel.h"
 
 namespace grpc_retry::bench {
@@ -35,12 +36,17 @@ std::string ServiceConfig(const std::string& first_delay,
 //   ours-lean     the same, with gRPC's core retries off
 //   ours-watched  the same as ours, with a budget and counters
 //   ours-counted  the same as ours, with counters, scraped every second
+//   ours-traced   the same as ours, with a tracer that samples nothing
 //   preset        RecommendedOptions(), whatever `config` says
 //   undeclared    the same, on methods that are not declared safe to repeat
 //   standby       the preset, failed over to `address` from a dead target
 std::shared_ptr<grpc::Channel> Connect(const std::string& contender,
                                        const std::string& address,
                                        const std::string& config);
+
+// Only a build with OpenTelemetry's SDK has this, and the contender that uses
+// it.
+std::shared_ptr<Observer> NewTracerThatNeverSamples();
 
 // What a channel has on top of plain retry. No timer is short enough to fire.
 // Built-in retry has no hedging, attempt timeout or hook, and stays plain.

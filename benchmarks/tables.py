@@ -54,7 +54,8 @@ def print_table(title: str, rows: dict[str, Row]) -> None:
 
 
 def print_unary(results: Results) -> None:
-    contenders = ("idle", "ours", "ours-lean", "ours-counted", "preset", "undeclared", "standby")
+    names = (name for each in results.lineup.values() for name in each)
+    contenders = [name for name in dict.fromkeys(names) if name != BASELINE]
     rows = {
         label(case): {
             "built-in, µs": results.baseline_time(case, "cpu"),

@@ -29,3 +29,10 @@ example(find_double_write find_double_write.cc echo grpc_retry::faults)
 example(etcd_swap etcd/swap.cc grpc_retry local_etcd)
 example(etcd_read etcd/read.cc grpc_retry local_etcd)
 example(etcd_watch etcd/watch.cc grpc_retry local_etcd)
+
+find_package(opentelemetry-cpp CONFIG QUIET)
+if(opentelemetry-cpp_FOUND)
+  example(operate opentelemetry/operate.cc echo grpc_retry::opentelemetry
+          grpc_retry::scripted_server opentelemetry-cpp::in_memory_span_exporter
+          opentelemetry-cpp::trace process)
+endif()

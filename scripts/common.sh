@@ -140,7 +140,7 @@ debian_bazel() {
   /usr/bin/bazel "$@"
 }
 
-# use_grpc VERSION [PACKAGE...]: installs "debian" or a conda-forge version of
+# use_grpc VERSION: installs "debian" or a conda-forge version of
 # gRPC, and sets `toolchain` to the CMake flags that select it.
 use_grpc() {
   need cmake ninja-build openssl
@@ -149,8 +149,10 @@ use_grpc() {
     need "${debian_grpc[@]}"
     return
   fi
-  conda_env "grpc-$1" "libgrpc=$1" zlib pkg-config gxx_linux-64 gtest gmock \
-    benchmark "${@:2}"
+  local packages=("libgrpc=$1" zlib pkg-config gxx_linux-64 gtest gmock benchmark)
+  # OpenTelemetry's SDK was built with this gRPC.
+  [[ $1 != 1.82 ]] || packages+=(libopentelemetry-cpp)
+  conda_env "grpc-$1" "${packages[@]}"
   local prefix=$cache/grpc-$1
   toolchain+=("-DCMAKE_PREFIX_PATH=$prefix"
     "-DCMAKE_CXX_COMPILER=$prefix/bin/x86_64-conda-linux-gnu-g++"

@@ -35,6 +35,7 @@ struct Store {
 extern std::shared_ptr<grpc::ChannelCredentials> credentials;
 extern std::unique_ptr<Store::Stub> stub;
 extern opentelemetry::metrics::MeterProvider& meter_provider;
+extern opentelemetry::trace::TracerProvider& tracer_provider;
 extern Options options;
 extern Policy policy;
 extern Request request;

@@ -17,6 +17,7 @@ namespace grpc_retry {
 namespace internal {
 struct Audience;
 class Tallies;
+class Tracer;
 }  // namespace internal
 
 // Each event of a call has its `call_id`, which is unique in the process, and
@@ -92,10 +93,10 @@ std::ostream& operator<<(std::ostream& out, const AttemptRecord& attempt);
 std::ostream& operator<<(std::ostream& out, const CallSummary& call);
 std::ostream& operator<<(std::ostream& out, const HealthChange& change);
 
-// Told of every call that has a rule, or is under a breaker, steering or
-// throttling. Its methods run on shared threads, for many calls at once, and
-// must not block. One call's events come one at a time, and all before the
-// caller gets its status. `method` is such as "/pkg.Store/Get".
+// Told of every call that has a rule, or is under a breaker, steering,
+// throttling or a tracer. Its methods run on shared threads, for many calls at
+// once, and must not block. One call's events come one at a time, and all
+// before the caller gets its status. `method` is such as "/pkg.Store/Get".
 class Observer {
  public:
   virtual ~Observer() = default;
@@ -118,6 +119,7 @@ class Observer {
   friend struct internal::Audience;
   // Counters are kept directly, which costs a call less than any event.
   virtual internal::Tallies* InternalTallies() { return nullptr; }
+  virtual internal::Tracer* InternalTracer() { return nullptr; }
 };
 
 }  // namespace grpc_retry

@@ -1,7 +1,8 @@
-// The retry metrics of gRFC A96, and this library's own, for OpenTelemetry.
-// Link the `opentelemetry` target, and your own OpenTelemetry API.
+// Metrics and traces, for OpenTelemetry. Link the `opentelemetry` target, and
+// your own OpenTelemetry API.
 //
 //   options.AddObserver(NewOpenTelemetryObserver(*meter_provider));
+//   options.AddObserver(NewOpenTelemetryTracer(*tracer_provider));
 #ifndef GRPC_RETRY_OPENTELEMETRY_H_
 #define GRPC_RETRY_OPENTELEMETRY_H_
 
@@ -15,6 +16,7 @@
 #include <vector>
 
 #include "grpc_retry/observer.h"
+#include "grpc_retry/opentelemetry_tracer.h"  // IWYU pragma: export
 #include "grpc_retry/snapshot.h"
 #include "opentelemetry/context/context.h"
 #include "opentelemetry/metrics/async_instruments.h"

@@ -143,6 +143,12 @@ void AddIdempotencyKey(Metadata& metadata) {
   request.wait_for_ready = WaitForReadyOf(context);
 }
 
+[[gnu::hot]] void TraceOwnAttempt(grpc::ClientContext& context,
+                                  const CallConfig& config) {
+  if (config.trace != nullptr)
+    config.trace->StartAttempt(1, MetadataOf(context));
+}
+
 [[gnu::hot]] bool CanSendTimeout(grpc::ClientContext& context) {
   return !HasDeadline(context) && ParentOf(context) == nullptr;
 }

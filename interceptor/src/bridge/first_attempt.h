@@ -25,6 +25,8 @@ TypedForm TypedFormFor(Ops& ops, RpcInfo& info);
 // later interceptors add to that. The rule's idempotency key is put in both.
 void CopyFromContext(grpc::ClientContext& context, const Rule& rule,
                      Request& request);
+// If the call is traced, starts the span of its first attempt.
+void TraceOwnAttempt(grpc::ClientContext& context, const CallConfig& config);
 
 // A core call's deadline is fixed before interceptors see it. If it has none, a
 // header can tell the server of the rule's, and a timer of ours enforces that.

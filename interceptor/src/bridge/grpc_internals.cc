@@ -836,6 +836,16 @@ bool CanConnect(grpc::Channel& channel) {
   return named;
 }
 
+void MakeUnsentCall(grpc::Channel& channel, absl::string_view method) {
+  grpc::CompletionQueue queue;
+  const grpc_slice path =
+      grpc_slice_from_copied_buffer(method.data(), method.size());
+  grpc_call_unref(grpc_channel_create_call(
+      Get<CoreChannel>(channel), nullptr, 0, queue.cq(), path, nullptr,
+      gpr_inf_future(GPR_CLOCK_MONOTONIC), nullptr));
+  grpc_slice_unref(path);
+}
+
 std::string TargetOf(grpc::Channel& channel) {
   char* const text = grpc_channel_get_target(Get<CoreChannel>(channel));
   std::string target(absl::NullSafeStringView(text));

@@ -320,6 +320,9 @@ inline grpc::Channel& ChannelOf(RpcInfo& info) {
 // Whether the channel makes connections. If not, asking for its state logs an
 // error.
 bool CanConnect(grpc::Channel& channel);
+// Makes a core call and destroys it. Nothing is sent, and no interceptor or
+// global callback sees it.
+void MakeUnsentCall(grpc::Channel& channel, absl::string_view method);
 // As it was given, or in canonical form.
 std::string TargetOf(grpc::Channel& channel);
 inline std::string TargetIfItConnects(grpc::Channel& channel) {

@@ -118,6 +118,7 @@ bool InterceptedCall::StartOwnStream(Ops& ops) {
         OwnStream::Parts{call_, *this, caller_, info_}, ops, typed_form);
     Request request;
     CopyFromContext(context(), rule(), request);
+    TraceOwnAttempt(context(), retry().config());
     request.headers_first = true;
     if (!StreamsRequests(call_.kind()) && Has(ops, Hook::PRE_SEND_MESSAGE)) {
       ShareSentMessage(ops, typed_form, request.message);

@@ -39,6 +39,7 @@ std::string OwnUnary::Peer(const grpc::Status& status) {
   const Rule& rule = call_.retry().rule();
   const bool timed = call_.retry().is_timed();
   CopyFromContext(context(), rule, request_);
+  TraceOwnAttempt(context(), call_.retry().config());
   ShareSentMessage(ops_, TypedFormFor(ops_, info_), request_.message);
   // A tap saves a queue or callback caller a trip through its queue. It also
   // keeps a reply that a timer has overtaken from being parsed.

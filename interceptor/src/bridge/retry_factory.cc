@@ -58,28 +58,44 @@ class RetryingChannel {
     const Rule* rule = scope != nullptr && scope->rule()
                            ? &*scope->rule()
                            : channel->settings->FindRule(method);
-    if (rule == nullptr && channel->covers_every_call()) {
+    Tracer* const tracer = channel->settings->audience.tracer.get();
+    if (rule == nullptr &&
+        (channel->covers_every_call() || tracer != nullptr)) {
       rule = &NoRule();
     } else if (rule == nullptr) {
       if (scope == nullptr) return nullptr;
       rule = &NoRule();
       channel.reset();
     }
-    return NewInterceptor(info, link_,
-                          {std::move(channel),
-                           std::move(scope),
-                           rule,
-                           {method.begin(), method.end()}})
-        .release();
+    CallConfig config{std::move(channel),
+                      std::move(scope),
+                      rule,
+                      {method.begin(), method.end()}};
+    if (tracer != nullptr) config.trace = StartTrace(*tracer, info);
+    return NewInterceptor(info, link_, std::move(config)).release();
   }
 
  private:
+  // gRPC's plugin cannot be asked whether it traces a channel. But if it does,
+  // it starts a span as each core call is made, even one that is never sent.
+  std::unique_ptr<CallTrace> StartTrace(Tracer& tracer, RpcInfo& info) {
+    std::call_once(asked_who_traces_, [&] {
+      if (tracer.IsTracing(
+              [&] { MakeUnsentCall(ChannelOf(info), info.method()); }))
+        attempt_spans_ = CallTrace::AttemptSpans::kGrpcs;
+    });
+    return std::make_unique<CallTrace>(tracer, attempt_spans_, info.method(),
+                                       MetadataOf(*info.client_context()));
+  }
+
   const std::shared_ptr<RuleSource> source_;
   const Reach reach_;
   std::atomic<bool> has_met_{false};  // Cheaper to ask than `meeting_`.
   ChannelLink link_;
   std::once_flag meeting_;
   NearMisses near_misses_;
+  std::once_flag asked_who_traces_;
+  CallTrace::AttemptSpans attempt_spans_ = CallTrace::AttemptSpans::kOurs;
 };
 
 bool HasOwnInterceptor(RpcInfo& info) {

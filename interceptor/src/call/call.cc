@@ -210,8 +210,18 @@ void Call::OnReady(AttemptKind attempt_kind, Permit permit) {
   if (retry->sends_attempt_timeout() && !permit.connecting) {
     deadline = std::min(deadline, Now() + rule().attempt_timeout);
   }
-  std::unique_ptr<Attempt> attempt = transport.Start(
-      request, retry->attempts() + 1, permit.route, deadline, *this);
+  const int number = retry->attempts() + 1;
+  std::unique_ptr<Attempt> attempt;
+  const auto start = [&] {
+    attempt = transport.Start(request, number, permit.route, deadline, *this);
+  };
+  // This may be any thread. Later interceptors and gRPC's plugin look for their
+  // parent span on it.
+  if (CallTrace* const trace = retry->config().trace.get()) {
+    trace->StartAttempt(number, request.metadata).RunAsCurrent(start);
+  } else {
+    start();
+  }
   Attempt& started = *attempt;
   Launch(started, std::move(attempt), attempt_kind, permit);
 }

@@ -6,6 +6,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/string_view.h"
+#include "interceptor/src/call/call_trace.h"
 #include "interceptor/src/call/scope_state.h"
 #include "interceptor/src/options/channel_rules.h"
 
@@ -20,6 +21,8 @@ struct CallConfig {
   const Rule* rule;  // Kept alive by one of those two, or never destroyed.
   // A copy, as a generic stub's may dangle. Most fit without an allocation.
   absl::InlinedVector<char, 80> method_name;
+  // If the options have a tracer. It must not outlive `channel`.
+  std::unique_ptr<CallTrace> trace = nullptr;
 
   // These two are the Reporter's.
   mutable uint64_t id = 0;
@@ -27,8 +30,10 @@ struct CallConfig {
 
   // Whether anyone gets its records. Counters need none.
   bool is_watched() const {
-    return scope != nullptr || !channel->settings->audience.observers.empty();
+    return scope != nullptr || !channel->settings->audience.observers.empty() ||
+           is_traced();
   }
+  bool is_traced() const { return trace != nullptr && trace->is_recording(); }
   // Null, except under the test kit.
   const FaultInjector* faults() const {
     return channel != nullptr ? channel->settings->faults.get() : nullptr;

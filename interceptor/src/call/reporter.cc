@@ -57,6 +57,7 @@ void Reporter::AnnounceFirstAttempt(const CallConfig& config, RouteId route) {
 }
 
 void Reporter::OnHeld(int next_attempt) {
+  if (config_.is_traced()) config_.trace->OnHeld(next_attempt);
   const Audience& audience = AudienceOf(config_);
   for (const auto& tallies : audience.tallies) {
     tallies->Update(config_.method(),
@@ -214,6 +215,7 @@ AttemptRecord Reporter::RecordOf(const AttemptInfo& info,
 }
 
 void Reporter::Publish(const AttemptRecord& record) {
+  if (config_.is_traced()) config_.trace->OnAttemptEnd(record);
   if (config_.scope != nullptr) config_.scope->Add(record);
   for (const auto& observer : AudienceOf(config_).observers) {
     observer->OnAttemptEnd(config_.method(), record);

@@ -25,8 +25,8 @@ struct AttemptInfo {
   bool injected = false;
 };
 
-// Tells one call's scope, observers and counters what it does. It decides
-// nothing.
+// Tells one call's scope, trace, observers and counters what it does. It
+// decides nothing.
 class Reporter {
  public:
   // `config` must last until OnCallEnd.

@@ -92,6 +92,7 @@ void RetryState::RecordFailure(const AttemptOutcome& outcome, Instant now) {
                         now());
   RecordSuccess();
   census_.Leave();
+  config_.trace.reset();
   for (const auto& tallies : config_.channel->settings->audience.tallies) {
     tallies->AddPlainSuccess(config_.method());
   }

@@ -43,6 +43,8 @@ bool HasState(const Settings& settings) {
 void Audience::Add(std::shared_ptr<Observer> observer) {
   if (Tallies* const its = observer->InternalTallies()) {
     tallies.emplace_back(observer, its);
+  } else if (Tracer* const itself = observer->InternalTracer()) {
+    tracer = {observer, itself};
   } else {
     observers.push_back(std::move(observer));
   }

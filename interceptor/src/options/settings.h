@@ -46,8 +46,9 @@ struct RuleOrigin {
 struct Audience {
   void Add(std::shared_ptr<Observer> observer);
 
-  std::vector<std::shared_ptr<Observer>> observers;  // All but the Counters.
+  std::vector<std::shared_ptr<Observer>> observers;  // All but the two below.
   std::vector<std::shared_ptr<Tallies>> tallies;
+  std::shared_ptr<Tracer> tracer;
 };
 
 // What SetFailover and AllowTargets were given.
