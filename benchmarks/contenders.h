@@ -6,8 +6,11 @@
 #include <memory>
 #include <string>
 
-#include "grpc_retry/observer.h"
 #include "grpcpp/channel.h"
+
+namespace grpc_retry {
+class Observer;
+}  // namespace grpc_retry
 
 namespace grpc_retry::bench {
 
@@ -38,7 +41,8 @@ std::string ServiceConfig(const std::string& first_delay,
 //   ours-counted  the same as ours, with counters, scraped every second
 //   ours-traced   the same as ours, with a tracer that samples nothing
 //   preset        RecommendedOptions(), whatever `config` says
-//   undeclared    the same, on methods that are not declared safe to repeat
+//   preset-lean   the same, with gRPC's core retries off
+//   undeclared    the preset, on methods that are not declared safe to repeat
 //   standby       the preset, failed over to `address` from a dead target
 std::shared_ptr<grpc::Channel> Connect(const std::string& contender,
                                        const std::string& address,

@@ -22,7 +22,9 @@ std::string WithTries(int tries, const std::string& more = "") {
 class WatchedFile : public testing::Test {
  protected:
   void Poll(int times = 2) {
-    for (; times > 0; --times) watch_.Poll(internal::Publisher::Of(live_));
+    for (; times > 0; --times) {
+      if (watch_.HasChanged()) watch_.Apply(internal::Publisher::Of(live_));
+    }
   }
   int AttemptsOfACall() {
     const int before = server_.attempts();
@@ -151,6 +153,7 @@ TEST_F(WatchedFile, AndCodeCannotUndoEachOthersKillSwitch) {
   folder_.Write("retry.json", WithTries(3, R"("killSwitch": true,)"));
   Poll();
   live_.SetRetriesEnabled(true);
+  live_.Replace(MaxTries(3));
   EXPECT_EQ(AttemptsOfACall(), 1);
 }
 

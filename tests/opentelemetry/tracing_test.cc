@@ -267,6 +267,40 @@ TEST_F(Tracing, ShowsARedirect) {
       "dns:///" + leader.address());
 }
 
+TEST_F(Tracing, LetsNoCallWithoutARuleRefillTheBudget) {
+  Server server({Answer()});
+  const ChannelPtr channel = server.Connect(
+      Traced(Options()
+                 .SetMethodRule("echo.Echo", "Download", MaxTries(9))
+                 .SetBudget(Budget::Ratio(1, 0))));
+  CallUnary(channel);
+  EXPECT_EQ(SnapshotOf(*channel)->budget_left, 0);
+}
+
+TEST_F(Tracing, SurvivesARetryWhileTheProcessExits) {
+  const auto exit_in_backoff = [&] {
+    auto* const server = new Server({Fail(), Answer()});
+    auto* const context = new grpc::ClientContext;
+    static std::promise<void> done;
+    // This runs once the statics that are made after it have been destroyed.
+    std::atexit([] {
+      testkit::AdvanceTime(Hours(1));
+      done.get_future().wait();
+      std::_Exit(0);
+    });
+    propagator_ = nullptr;
+    auto* const stub =
+        new echo::Echo::Stub(server->Connect(Traced(LongDelay())));
+    stub->async()->Unary(context, new echo::Note, new echo::Note,
+                         [](const grpc::Status&) { done.set_value(); });
+    Await([] { return SnapshotChannels().at(0).calls_in_backoff == 1; },
+          "the delay");
+    std::exit(1);
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(exit_in_backoff(), testing::ExitedWithCode(0), "");
+}
+
 TEST_F(Tracing, BoundsTheEventsOfALongCall) {
   Server server({Fail()});
   CallUnary(server.Connect(Traced(MaxTries(200))));

@@ -66,5 +66,28 @@ TEST(Fork, ChildRetriesOnANewChannelWithKeysOfItsOwn) {
             visits[4].Header("idempotency-key"));
 }
 
+TEST(ForkedChild, GoesOnFollowingAWatchedFile) {
+  const auto edit_in_a_child = [] {
+    const TemporaryFolder folder;
+    const LiveOptions live =
+        LiveOptions::Watch(folder.Write("retry.json", "{}")).value();
+    const pid_t child = fork();
+    if (child == 0) {
+      const auto factory = NewInterceptorFactory(live);
+      folder.Write("retry.json", R"({"preset": "recommended"})");
+      Await([&] { return live.Get().FindRule("", "").has_value(); },
+            "a reload");
+      _exit(0);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    return status;
+  };
+  // This starts a new process, which has none of the other tests' threads.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(_exit(edit_in_a_child() == 0 ? 0 : 1), testing::ExitedWithCode(0),
+              "");
+}
+
 }  // namespace
 }  // namespace grpc_retry::test

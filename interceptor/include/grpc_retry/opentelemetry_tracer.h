@@ -3,13 +3,16 @@
 #define GRPC_RETRY_OPENTELEMETRY_TRACER_H_
 
 #include <array>
+#include <atomic>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <string>
 #include <utility>
 #include <variant>
 
 #include "absl/strings/ascii.h"
+#include "absl/time/clock.h"
 #include "grpc_retry/tracer.h"
 #include "opentelemetry/context/propagation/global_propagator.h"
 #include "opentelemetry/context/propagation/text_map_propagator.h"
@@ -93,6 +96,51 @@ class HeaderWriter final : public context::propagation::TextMapCarrier {
   const TraceSpan::SetHeader set_;
 };
 
+// The process destroys OpenTelemetry's static objects as it exits, and a call
+// may be retrying on another thread then. Code that needs those objects holds
+// one of these, and does without them unless it is true.
+class StaticsInUse {
+ public:
+  StaticsInUse() { ++users_; }
+  StaticsInUse(const StaticsInUse&) = delete;
+  StaticsInUse& operator=(const StaticsInUse&) = delete;
+  ~StaticsInUse() { --users_; }
+  explicit operator bool() const { return !exiting_; }
+
+  // Statics are destroyed in reverse order, so the handler runs before these.
+  static void WatchForExit() {
+    context::RuntimeContext::GetCurrent();
+    context::propagation::GlobalTextMapPropagator::GetGlobalPropagator();
+    trace::TraceState::GetDefault();
+    [[maybe_unused]] static const int registered = std::atexit([] {
+      exiting_ = true;
+      // The thread that exits may be a user itself, so the wait has a limit.
+      for (int naps = 0; users_ > 0 && naps < 1000; ++naps)
+        absl::SleepFor(absl::Milliseconds(1));
+    });
+  }
+
+ private:
+  static inline std::atomic<int> users_{0};
+  static inline std::atomic<bool> exiting_{false};
+};
+
+// What a call gets in place of a span, once the process is exiting.
+class NoSpan final : public TraceSpan {
+  bool is_recording() const override { return false; }
+  bool drops_children() const override { return true; }
+  std::unique_ptr<TraceSpan> StartChild(absl::string_view, Kind,
+                                        SpanAttributes) override {
+    return std::make_unique<NoSpan>();
+  }
+  void Set(SpanAttributes) override {}
+  void AddEvent(absl::string_view, SpanAttributes) override {}
+  void SetError(absl::string_view) override {}
+  void End() override {}
+  void Inject(SetHeader) override {}
+  void RunAsCurrent(absl::FunctionRef<void()> task) override { task(); }
+};
+
 // What the spans of one tracer share. The options keep it for as long as a call
 // has a span.
 struct Sources {
@@ -130,6 +178,8 @@ class Span final : public TraceSpan {
   }
   std::unique_ptr<TraceSpan> StartChild(absl::string_view name, Kind kind,
                                         SpanAttributes attributes) override {
+    const StaticsInUse statics;
+    if (!statics) return std::make_unique<NoSpan>();
     // If this context has no span, OpenTelemetry would take the thread's.
     const auto token = context::RuntimeContext::Attach(context_);
     return std::make_unique<Span>(sources_, context_, name, kind, attributes);
@@ -148,10 +198,14 @@ class Span final : public TraceSpan {
   void End() override { span_->End(); }
 
   void Inject(SetHeader set) override {
+    const StaticsInUse statics;
+    if (!statics) return;
     HeaderWriter writer(set);
     sources_.CurrentPropagator()->Inject(writer, context_);
   }
   void RunAsCurrent(absl::FunctionRef<void()> task) override {
+    const StaticsInUse statics;
+    if (!statics) return task();
     const auto token = context::RuntimeContext::Attach(context_);
     task();
   }
@@ -184,12 +238,15 @@ class SpySpan final : public trace::DefaultSpan {
 
 class OpenTelemetryTracer final : public Tracer {
  public:
-  explicit OpenTelemetryTracer(Sources sources)
-      : sources_(std::move(sources)) {}
+  explicit OpenTelemetryTracer(Sources sources) : sources_(std::move(sources)) {
+    StaticsInUse::WatchForExit();
+  }
 
   std::unique_ptr<TraceSpan> StartSpan(absl::string_view name,
                                        SpanAttributes attributes,
                                        const Headers& headers) override {
+    const StaticsInUse statics;
+    if (!statics) return std::make_unique<NoSpan>();
     context::Context parent = context::RuntimeContext::GetCurrent();
     if (!headers.empty() && !parent.HasKey(trace::kSpanKey)) {
       parent =
@@ -200,11 +257,15 @@ class OpenTelemetryTracer final : public Tracer {
   }
 
   std::unique_ptr<TraceSpan> Current() override {
+    const StaticsInUse statics;
+    if (!statics) return std::make_unique<NoSpan>();
     return std::make_unique<Span>(sources_,
                                   context::RuntimeContext::GetCurrent());
   }
 
   bool IsTracing(absl::FunctionRef<void()> task) override {
+    const StaticsInUse statics;
+    if (!statics) return false;
     const auto spy = std::make_shared<SpySpan>();
     const trace::Scope scope{
         nostd::shared_ptr<trace::Span>(std::shared_ptr<trace::Span>(spy))};

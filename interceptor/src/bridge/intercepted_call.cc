@@ -22,6 +22,7 @@ InterceptedCall::InterceptedCall(RpcInfo& info, ChannelLink& link,
       link_(link),
       callers_deadline_(callers_deadline),
       parent_(ParentOf(context())),
+      is_only_traced_(retry.config().is_only_traced),
       served_(origin.served),
       caller_(context()),
       call_(std::move(retry), *this, *this, caller_) {}
@@ -100,7 +101,8 @@ std::unique_ptr<Attempt> InterceptedCall::NewAttempt(
 void InterceptedCall::Detach() {
   CallScheduler::Detach();
   const CallSummary* const failure = call_.failure();
-  if (failure != nullptr && GaveUp(failure->stop_reason, failure->attempts)) {
+  if (failure != nullptr && !is_only_traced_ &&
+      GaveUp(failure->stop_reason, failure->attempts)) {
     if (parent_ != nullptr) served_ = ServedCall::Find(parent_);
     if (served_ != nullptr) served_->downstream_gave_up = true;
   }

@@ -68,6 +68,7 @@ class InterceptedCall final : public CallScheduler, private GrpcTransport {
   ChannelLink& link_;
   const Instant callers_deadline_;
   const grpc_call* const parent_;
+  const bool is_only_traced_;
   std::shared_ptr<ServedCall> served_;
   ContextCaller caller_;
   Call call_;

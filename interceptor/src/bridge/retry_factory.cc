@@ -59,8 +59,8 @@ class RetryingChannel {
                            ? &*scope->rule()
                            : channel->settings->FindRule(method);
     Tracer* const tracer = channel->settings->audience.tracer.get();
-    if (rule == nullptr &&
-        (channel->covers_every_call() || tracer != nullptr)) {
+    const bool is_covered = rule != nullptr || channel->covers_every_call();
+    if (rule == nullptr && (is_covered || tracer != nullptr)) {
       rule = &NoRule();
     } else if (rule == nullptr) {
       if (scope == nullptr) return nullptr;
@@ -71,7 +71,10 @@ class RetryingChannel {
                       std::move(scope),
                       rule,
                       {method.begin(), method.end()}};
-    if (tracer != nullptr) config.trace = StartTrace(*tracer, info);
+    if (tracer != nullptr) {
+      config.trace = StartTrace(*tracer, info);
+      config.is_only_traced = !is_covered;
+    }
     return NewInterceptor(info, link_, std::move(config)).release();
   }
 

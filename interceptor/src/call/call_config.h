@@ -23,6 +23,9 @@ struct CallConfig {
   absl::InlinedVector<char, 80> method_name;
   // If the options have a tracer. It must not outlive `channel`.
   std::unique_ptr<CallTrace> trace = nullptr;
+  // But for the tracer, the call would have been left alone. So it must have no
+  // effect on any other call.
+  bool is_only_traced = false;
 
   // These two are the Reporter's.
   mutable uint64_t id = 0;

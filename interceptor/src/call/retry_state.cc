@@ -33,9 +33,10 @@ constexpr absl::Duration kLastAttemptMargin = absl::Milliseconds(100);
                     ? callers_deadline
                     : std::min(callers_deadline, start + rule().timeout)),
       counters_(start),
-      budget_(
-          config_.channel != nullptr ? config_.channel->account.get() : nullptr,
-          start) {}
+      budget_(config_.channel != nullptr && !config_.is_only_traced
+                  ? config_.channel->account.get()
+                  : nullptr,
+              start) {}
 
 Instant RetryState::end_of_waiting() const {
   return deadline_ - std::min(kLastAttemptMargin, (deadline_ - start_) / 4);

@@ -215,7 +215,7 @@ absl::StatusOr<Options> OptionsAfterWarning(
 
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t limit) {
   std::string text;
-  std::FILE* const file = std::fopen(path.c_str(), "rb");
+  std::FILE* const file = std::fopen(path.c_str(), "rbe");
   int error = file == nullptr ? errno : 0;
   if (file != nullptr) {
     std::array<char, 16384> block;

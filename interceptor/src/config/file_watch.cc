@@ -23,6 +23,18 @@ std::string AbsolutePath(const std::string& path) {
   return error ? path : absolute.string();
 }
 
+// The thread owns the options only while it changes them, so that nothing of
+// the user's outlives the last handle because a read was slow.
+bool StartWatching(FileWatch file, const std::weak_ptr<Publisher>& options) {
+  return StartThread([file = std::move(file), options]() mutable {
+    while (!options.expired()) {
+      absl::SleepFor(kPollPeriod);
+      if (!file.HasChanged()) continue;
+      if (const auto publisher = options.lock()) file.Apply(*publisher);
+    }
+  });
+}
+
 }  // namespace
 
 FileWatch::FileWatch(const std::string& path)
@@ -33,9 +45,12 @@ absl::StatusOr<Options> FileWatch::Load() {
   return Parse(in_force_);
 }
 
-void FileWatch::Poll(Publisher& publisher) {
+bool FileWatch::HasChanged() {
   const Contents before = std::exchange(last_read_, Read());
-  if (last_read_ != before || last_read_ == last_tried_) return;
+  return last_read_ == before && last_read_ != last_tried_;
+}
+
+void FileWatch::Apply(Publisher& publisher) {
   last_tried_ = last_read_;
   if (last_read_ != in_force_) {
     const absl::StatusOr<Options> options = Parse(last_read_);
@@ -46,6 +61,7 @@ void FileWatch::Poll(Publisher& publisher) {
     }
     in_force_ = last_read_;
     publisher.Reload(Settings::Of(*options));
+    publisher.retries().SetFromWatchedFile(Settings::Of(*options).kill_switch);
   }
   if (!publisher.config_error().Exchange("").empty()) {
     LogLine(Escape(name_) + " can be loaded again");
@@ -77,16 +93,14 @@ absl::StatusOr<LiveOptions> LiveOptions::Watch(const std::string& path,
   const LiveOptions merged(from_code);
   merged.publisher_->Reload(internal::Settings::Of(*options));
   const LiveOptions live(merged.Get());  // Its versions count from 1.
-  const bool started = internal::StartThread(
-      [file, watched = std::weak_ptr(live.publisher_)]() mutable {
-        for (;;) {
-          absl::SleepFor(internal::kPollPeriod);
-          const auto publisher = watched.lock();
-          if (publisher == nullptr) return;
-          file.Poll(*publisher);
-        }
-      });
-  if (started) return live;
+  live.publisher_->retries().SetFromWatchedFile(
+      internal::Settings::Of(*options).kill_switch);
+  const std::weak_ptr watched = live.publisher_;
+  live.publisher_->RunInEachForkedChild([file, watched]() mutable {
+    file.Forget();
+    internal::StartWatching(file, watched);
+  });
+  if (internal::StartWatching(file, watched)) return live;
   return absl::ResourceExhaustedError(absl::StrCat(
       internal::Escape(path), ": no thread could start to watch it"));
 }

@@ -17,9 +17,13 @@ class FileWatch {
 
   // The options that the file has now, to start with.
   absl::StatusOr<Options> Load();
-  // Reads the file once. A change counts when two reads in a row agree on it,
-  // so a file that is being written is neither loaded nor reported.
-  void Poll(Publisher& publisher);
+  // Reads the file once, and returns whether Apply is due. A change counts when
+  // two reads in a row agree on it, so a file that is being written is neither
+  // loaded nor reported.
+  bool HasChanged();
+  void Apply(Publisher& publisher);
+  // Makes whatever the file has next count as a change.
+  void Forget() { in_force_ = last_tried_ = absl::UnknownError(""); }
 
  private:
   using Contents = absl::StatusOr<std::string>;

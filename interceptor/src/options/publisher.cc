@@ -1,5 +1,7 @@
 #include "interceptor/src/options/publisher.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -15,6 +17,7 @@ namespace internal {
 Publisher::Publisher() : version_(std::make_shared<Version>()) {}
 
 std::shared_ptr<RuleSource> Publisher::Subscribe(ChannelSetup setup) {
+  if (after_fork_ && process_.exchange(getpid()) != getpid()) after_fork_();
   setup.retries = retries_;
   setup.config_error = config_error_;
   Lock lock(mu_);
@@ -57,6 +60,11 @@ void Publisher::Amend(const Amendment& amendment) {
     version.settings.Amend(amendment);
     version.amendments.push_back(version.settings.amendments.back());
   });
+}
+
+void Publisher::RunInEachForkedChild(std::function<void()> task) {
+  after_fork_ = std::move(task);
+  process_ = getpid();
 }
 
 void Publisher::Install(Settings settings, Version& version) {

@@ -1,6 +1,10 @@
 #ifndef GRPC_RETRY_SRC_OPTIONS_PUBLISHER_H_
 #define GRPC_RETRY_SRC_OPTIONS_PUBLISHER_H_
 
+#include <sys/types.h>
+
+#include <atomic>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -26,6 +30,9 @@ class Publisher {
   // Publishes a config's settings, with what LiveOptions::Reload keeps.
   void Reload(const Settings& settings);
   void Amend(const Amendment& amendment);
+  // A forked child has none of its parent's threads. `task` runs when it makes
+  // its first channel from these options. Call this before they are shared.
+  void RunInEachForkedChild(std::function<void()> task);
 
   std::shared_ptr<const Settings> settings();
   RetrySwitch& retries() const { return *retries_; }
@@ -49,6 +56,8 @@ class Publisher {
   const std::shared_ptr<RetrySwitch> retries_ = std::make_shared<RetrySwitch>();
   const std::shared_ptr<ConfigError> config_error_ =
       std::make_shared<ConfigError>();
+  std::function<void()> after_fork_;
+  std::atomic<pid_t> process_{0};
   Mutex mu_;
   std::shared_ptr<const Version> version_ ABSL_GUARDED_BY(mu_);
   std::vector<std::weak_ptr<RuleSource>> channels_ ABSL_GUARDED_BY(mu_);

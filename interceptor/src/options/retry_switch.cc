@@ -6,6 +6,10 @@ void RetrySwitch::SetFromCode(bool thrown) {
   Update([&](Causes& causes) { causes.code = thrown; });
 }
 
+void RetrySwitch::SetFromWatchedFile(bool thrown) {
+  Update([&](Causes& causes) { causes.watched_file = thrown; });
+}
+
 void RetrySwitch::SetFromConfig(bool thrown, int64_t version) {
   Update([&](Causes& causes) {
     if (version < causes.config_version) return;
@@ -19,7 +23,7 @@ void RetrySwitch::Update(absl::FunctionRef<void(Causes&)> change) {
   {
     Lock lock(mu_);
     change(causes_);
-    on_ = !causes_.code && !causes_.config;
+    on_ = !causes_.code && !causes_.watched_file && !causes_.config;
     if (!on_) due = watchers_;
   }
   for (const std::function<void()>& task : due) task();

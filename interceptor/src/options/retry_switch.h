@@ -11,14 +11,15 @@
 
 namespace grpc_retry::internal {
 
-// The kill switch. Retries are on unless code or the config has thrown it, and
-// neither can undo what the other did. Thread-safe.
+// The kill switch. Retries are on unless code, the options in force or a
+// watched file has thrown it, and none can undo what another did. Thread-safe.
 class RetrySwitch {
  public:
   class Watch;
 
   bool is_on() const { return on_; }
   void SetFromCode(bool thrown);
+  void SetFromWatchedFile(bool thrown);
   // Versions may come out of order, and the newest counts.
   void SetFromConfig(bool thrown, int64_t version);
 
@@ -26,6 +27,7 @@ class RetrySwitch {
   using Tasks = std::list<std::function<void()>>;
   struct Causes {
     bool code = false;
+    bool watched_file = false;
     bool config = false;
     int64_t config_version = 0;
   };
