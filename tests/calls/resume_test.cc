@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "google/protobuf/empty.pb.h"
 #include "tests/calls/common.h"
 
 namespace grpc_retry::test {
@@ -55,6 +56,44 @@ TEST_P(Resuming, CallerSeesOneUnbrokenStream) {
     EXPECT_THAT(ValuesOf(context.GetServerTrailingMetadata(), "from"),
                 ElementsAre(std::to_string(server.attempts())));
   }
+}
+
+TEST_P(TcpResuming, TypedCallerGetsTheVeryMessageThatTheHookParsed) {
+  const std::string text(100, 'x');
+  Server server({[&](Exchange& exchange) {
+    exchange.Read();
+    exchange.Write(text, 1);
+    exchange.Write("", 2);
+    return grpc::Status::OK;
+  }});
+  std::atomic<const char*> hooks_text{nullptr};
+  Rule rule(MaxTries(2));
+  rule.resume = Resume<Note, Note>([&](const Note& message, Note&) {
+    if (message.number() == 1) hooks_text = message.text().data();
+    return Verdict::kDeliver;
+  });
+  const auto stream = Start(Connect(server, rule));
+  if (kind() == Kind::kChat) stream->Write(MakeNote("go"));
+  Note note;
+  ASSERT_TRUE(stream->Read(note));
+  EXPECT_EQ(note.text(), text);
+  if (api() != Api::kGeneric) {
+    EXPECT_EQ(note.text().data(), hooks_text);
+  }
+  ASSERT_TRUE(stream->Read(note));
+  EXPECT_EQ(note.SerializeAsString(), MakeNote("", 2).SerializeAsString());
+  EXPECT_FALSE(stream->Read(note));
+  EXPECT_TRUE(stream->Finish().status.ok());
+}
+
+TEST_P(TcpResuming, HookOfAnotherTypeLeavesTheCallersMessagesWhole) {
+  using google::protobuf::Empty;
+  Server server({CountTo(3, 9)});
+  Rule rule(MaxTries(2));
+  rule.resume = Resume<Empty, Empty>(
+      [](const Empty&, Empty&) { return Verdict::kDeliver; });
+  EXPECT_THAT(Call(Connect(server, rule), {"go"}).replies,
+              ElementsAre("ack", "0", "1", "2"));
 }
 
 TEST_P(Resuming, DroppedMessagesAreNotProgress) {

@@ -11,8 +11,10 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
+#include "google/protobuf/message.h"
 #include "grpcpp/impl/codegen/proto_utils.h"
 #include "grpcpp/impl/serialization_traits.h"
 #include "grpcpp/support/byte_buffer.h"
@@ -41,6 +43,9 @@ class Resumer {
   virtual std::optional<Verdict> OnMessage(grpc::ByteBuffer message) = 0;
   // The request that continues after the latest message.
   virtual std::optional<grpc::ByteBuffer> NextRequest() const = 0;
+  // The latest message, if OnMessage has parsed it with Protobuf. The library
+  // may then swap it into the caller's hands, and not parse it a second time.
+  virtual google::protobuf::Message* LatestMessage() { return nullptr; }
 };
 
 // It is called at a stream's first message, with the caller's request.
@@ -77,9 +82,16 @@ class TypedResumer final : public Resumer {
         readable_(internal::Parse(request, next_)) {}
 
   std::optional<Verdict> OnMessage(grpc::ByteBuffer message) override {
-    Response response;
-    if (!readable_ || !internal::Parse(message, response)) return std::nullopt;
-    return function_(std::as_const(response), next_);
+    // Protobuf clears a message before it parses. Other formats may not.
+    if (!kIsProtobuf || !response_) response_.emplace();
+    if (!readable_ || !internal::Parse(message, *response_))
+      return std::nullopt;
+    return function_(std::as_const(*response_), next_);
+  }
+
+  google::protobuf::Message* LatestMessage() override {
+    if constexpr (kIsProtobuf) return response_ ? &*response_ : nullptr;
+    return nullptr;
   }
 
   std::optional<grpc::ByteBuffer> NextRequest() const override {
@@ -87,7 +99,11 @@ class TypedResumer final : public Resumer {
   }
 
  private:
+  static constexpr bool kIsProtobuf =
+      std::is_base_of_v<google::protobuf::Message, Response>;
+
   Function function_;
+  std::optional<Response> response_;
   Request next_;
   const bool readable_;
 };

@@ -138,6 +138,12 @@ GRPC_RETRY_OPEN(InnerChannel, gi::InterceptedChannel::channel_);
 
 #undef GRPC_RETRY_OPEN
 
+// A public member, under a name that Beside can take.
+struct TypedGotMessage {};
+constexpr auto MemberFor(TypedGotMessage /*name*/) {
+  return &TypedReceiveOp::got_message;
+}
+
 template <typename Name, typename Object>
 auto& Get(Object& object) {
   return object.*MemberFor(Name{});
@@ -331,6 +337,23 @@ void MessageOps::PostponeReceiving() {
 
 void MessageOps::ResumeReceiving() {
   Beside<TypedReceiveOp, TypedFlag, TypedSkipped>(receive_failed_) = false;
+}
+
+// The caller's message is of an unknown type, such as a generic stub's
+// ByteBuffer. If its first word is the address of the other's virtual table,
+// then the two have one class.
+bool MessageOps::DeliverParsed(google::protobuf::Message& parsed) {
+  if (std::memcmp(message_, static_cast<void*>(&parsed), sizeof(void*)) != 0) {
+    return false;
+  }
+  parsed.GetReflection()->Swap(
+      &parsed, static_cast<google::protobuf::Message*>(message_));
+  received().Clear();
+  // This is the state of a read that an interceptor has answered itself.
+  Beside<TypedReceiveOp, TypedFlag, TypedSkipped>(receive_failed_) = true;
+  Beside<TypedReceiveOp, TypedFlag, TypedGotMessage>(receive_failed_) = true;
+  *receive_failed_ = false;
+  return true;
 }
 
 void MessageOps::KeepParser() {

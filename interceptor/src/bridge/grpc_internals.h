@@ -14,6 +14,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/string_view.h"
+#include "google/protobuf/message.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "grpcpp/support/client_interceptor.h"
@@ -94,6 +95,11 @@ class MessageOps {
   // message until after ResumeReceiving. Both need kTap.
   void PostponeReceiving();
   void ResumeReceiving();
+  // For a stream's read that has just got its bytes, which someone has parsed
+  // already. If the caller reads that very class, this swaps the message into
+  // the caller's, and returns true. gRPC then parses nothing, and
+  // ResumeReceiving must follow the up pass. Needs kTap.
+  bool DeliverParsed(google::protobuf::Message& parsed);
   // Call it before the up pass of a batch that got no message. gRPC would
   // destroy some operations' parsers, which TurnAround needs. Needs kTap.
   void KeepParser();

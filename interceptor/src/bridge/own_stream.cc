@@ -81,16 +81,16 @@ Tap::Next OwnStream::OnCompleted(Slot& slot, bool ok) {
   slot.fulfilled = ok;
   if (batch.wants_message) {
     grpc::ByteBuffer& message = slot.messages.received();
-    if (ok && message.Valid() && !Accept(&message)) {
+    if (ok && message.Valid() && !Accept(slot, &message)) {
       message.Clear();
       if (!batch.wants_status) return Tap::Next::kReadAgain;
     }
-    slot.fulfilled = ok && message.Valid();
+    slot.fulfilled = slot.skips_parsing || (ok && message.Valid());
     if (!slot.fulfilled) slot.messages.KeepParser();
   } else if (batch.wants_headers && !batch.wants_status) {
     headers_failed_ = !ok;
     slot.fulfilled =
-        ok && !IsTrailersOnly(context().c_call()) && Accept(nullptr);
+        ok && !IsTrailersOnly(context().c_call()) && Accept(slot, nullptr);
   }
   return Tap::Next::kUpPass;
 }
@@ -103,6 +103,10 @@ bool OwnStream::Accept(const grpc::ByteBuffer* message) {
     if (ending_ != Ending::kNotYet) return;
     accepted = message != nullptr ? call_.AcceptOwnMessage(*message)
                                   : call_.AcceptOwnHeaders();
+    google::protobuf::Message* const parsed = call_.parsed_message();
+    if (accepted && message != nullptr && parsed != nullptr) {
+      slot.skips_parsing = slot.messages.DeliverParsed(*parsed);
+    }
     StepAsideIfCommitted();
   });
   return accepted;
@@ -131,7 +135,8 @@ void OwnStream::StepAsideIfCommitted() {
   scheduler_.RunOnLoop([this, tapped] { OnArrived(*tapped); });
 }
 
-void OwnStream::OnArrived(Slot& slot) {
+[[gnu::hot]] void OwnStream::OnArrived(Slot& slot) {
+  if (std::exchange(slot.skips_parsing, false)) slot.messages.ResumeReceiving();
   if (IsHijacked(info_)) AllowForHijacker(slot);
   // Once this batch is held, another thread may end the call.
   const auto alive = scheduler_.shared_from_this();

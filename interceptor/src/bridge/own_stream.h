@@ -68,6 +68,7 @@ class OwnStream final : public OwnCall {
     bool reads_after_headers = false;
     // It has the message or the headers that it asked for, or else it was sent.
     bool fulfilled = false;
+    bool skips_parsing = false;  // The caller has its message already.
   };
 
   // The batches that are waiting for the call's decision.

@@ -5,7 +5,8 @@
 
 namespace grpc_retry::internal {
 
-ReplayBuffer::Resumes HowItResumes(const Rule& rule, CallKind kind) {
+[[gnu::hot]] ReplayBuffer::Resumes HowItResumes(const Rule& rule,
+                                                CallKind kind) {
   using Resumes = ReplayBuffer::Resumes;
   if (rule.resume_bidi && kind == CallKind::kBidiStream) {
     return Resumes::kUnacknowledged;
@@ -16,6 +17,7 @@ ReplayBuffer::Resumes HowItResumes(const Rule& rule, CallKind kind) {
 }
 
 bool Resumption::OnMessage(const grpc::ByteBuffer& message, int attempt) {
+  parsed_ = nullptr;
   if (stage_ == Stage::kLost) return true;
   if (reopens()) {
     // A client stream has only one reply, so it is over.
@@ -25,6 +27,7 @@ bool Resumption::OnMessage(const grpc::ByteBuffer& message, int attempt) {
   }
   const std::optional<Verdict> verdict =
       is_bidi() ? AskBidiHook(message, attempt) : AskHook(message);
+  if (verdict && resumer_ != nullptr) parsed_ = resumer_->LatestMessage();
   if (stage_ == Stage::kFollowing &&
       (!verdict || verdict == Verdict::kDeliverLast)) {
     stage_ = verdict ? Stage::kComplete : Stage::kLost;

@@ -23,6 +23,8 @@ class Resumption {
 
   // Returns whether the caller is to get `message`.
   bool OnMessage(const grpc::ByteBuffer& message, int attempt);
+  // That message, if the hook has parsed it. Otherwise null.
+  google::protobuf::Message* parsed() const { return parsed_; }
   // What the messages have shown since this was last asked.
   Progress TakeProgress() { return std::exchange(progress_, Progress::kNone); }
   // Whether the hook has said that the answer is whole.
@@ -63,6 +65,7 @@ class Resumption {
   // One of these, from the first message on.
   std::unique_ptr<Resumer> resumer_;
   std::unique_ptr<BidiResumer> bidi_resumer_;
+  google::protobuf::Message* parsed_ = nullptr;
   Stage stage_ = Stage::kFollowing;
   Progress progress_ = Progress::kNone;
 };

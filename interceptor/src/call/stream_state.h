@@ -35,6 +35,9 @@ class StreamState {
 
   // Shows a message to the hook. Returns whether the caller is to get it.
   bool OnMessage(const grpc::ByteBuffer& message, int attempt);
+  google::protobuf::Message* parsed() const {
+    return has_hook() ? resumption_->parsed() : nullptr;
+  }
   void OnCommit();
   // The current attempt has ended or been cancelled, and can send no more.
   void Disconnect();
