@@ -285,24 +285,16 @@ TEST(Lifetimes, CallbackMayMakeABlockingCallThatIsRetried) {
   EXPECT_EQ(inner.get_future().get().reply, "hi");
 }
 
-TEST(Threads, QueueCallerThatPollsLateIsNeitherHedgedNorTimedOut) {
-  Server server({Answer()});
-  const auto watcher = std::make_shared<Watcher>();
-  Rule rule = Hedged({2, Hours(1), std::nullopt});
-  rule.attempt_timeout = Hours(1);
-  Queue queue;
-  grpc::ClientContext context;
-  const auto call =
-      echo::Echo::Stub(server.Connect(Options(rule).AddObserver(watcher)))
-          .AsyncUnary(&context, MakeNote("hi"), queue.get());
-  echo::Note reply;
-  grpc::Status status;
-  call->Finish(&reply, &status, &queue);
-  // The call is settled, and its timers are gone, with nobody polling.
-  Await([&] { return watcher->calls == 1; }, "the call to end");
-  queue.Next();
-  EXPECT_EQ(reply.text(), "hi");
-  EXPECT_EQ(server.attempts(), 1);
+TEST(Threads, BlockingCallerMakesItsOwnRetries) {
+  Server server({Fail(), Fail(), Answer()});
+  std::vector<std::thread::id> threads;
+  Rule rule(Constant(Milliseconds(1)));
+  rule.before_retry = [&](std::unique_ptr<NextAttempt>) {
+    threads.push_back(std::this_thread::get_id());
+  };
+  EXPECT_EQ(CallUnary(server.Connect(rule)).reply, "hi");
+  EXPECT_THAT(threads, testing::AllOf(testing::SizeIs(2),
+                                      Each(std::this_thread::get_id())));
 }
 
 TEST(Threads, CallsInBackoffHoldNone) {

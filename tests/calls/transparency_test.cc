@@ -153,10 +153,8 @@ TEST_P(SeenStream, IsRetriedOnALayoutThatAllowsNoTap) {
               ElementsAre("a"));
 }
 
-TEST_P(SeenUnary, FirstAttemptIsTheCallersOwnUnlessAQueueIsTimed) {
-  const bool queue = style() == Style::kQueue ||
-                     style() == Style::kQueueHeadersFirst ||
-                     style() == Style::kGenericQueue;
+TEST_P(SeenUnary, FirstAttemptIsTheCallersOwnUnlessATimedQueueAsksForHeaders) {
+  const bool queue = style() == Style::kQueueHeadersFirst;
   for (const Rule& rule : {Rule(MaxTries(3)), WithTimeout(),
                            WithAttemptTimeout(), Hedged({2, Hours(1), {}})}) {
     Server server({Answer()});

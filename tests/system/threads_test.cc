@@ -39,7 +39,7 @@ void ExpectInAFreshProcess(const std::function<void()>& body) {
 
 TEST(NoThread, CallEndsWithItsLastStatusAndTheNextIsRetried) {
   ExpectInAFreshProcess([] {
-    Server server({Answer(), Fail(), Fail(), Answer()});
+    Server server({Answer(), Fail(), Fail(), Answer(), Fail(), Answer()});
     const ChannelPtr channel =
         server.Connect(MaxTries(Constant(Milliseconds(1)), 3));
     Require(CallUnary(channel).status.ok(), "connecting");
@@ -47,14 +47,18 @@ TEST(NoThread, CallEndsWithItsLastStatusAndTheNextIsRetried) {
     grpc::ClientContext context;
     const CallScope scope(context);
     refuse_threads = true;
-    const Result result = CallUnary(channel, context);
+    const Result result = CallUnary(Style::kQueue, channel, context);
+    const Result blocking = CallUnary(channel);
     refuse_threads = false;
     Require(result.code() == grpc::UNAVAILABLE &&
                 result.status.error_message() == "failure 2",
             "the call ends with its last status");
     Require(StopReasonName(ReasonIn(scope)) == "no_thread",
             "the reason is no_thread");
-    Require(CallUnary(channel).reply == "hi", "the next call is retried");
+    Require(blocking.reply == "hi", "a blocking call needs no other thread");
+    grpc::ClientContext next;
+    Require(CallUnary(Style::kQueue, channel, next).reply == "hi",
+            "the next call is retried");
   });
 }
 

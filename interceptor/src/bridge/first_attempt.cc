@@ -16,7 +16,8 @@ namespace {
   return context.raw_deadline().tv_sec != INT64_MAX;
 }
 
-bool IsDisconnected(RouteId route, RpcInfo& info, ChannelLink& link) {
+[[gnu::hot]] bool IsDisconnected(RouteId route, RpcInfo& info,
+                                 ChannelLink& link) {
   const auto is_ready = [](grpc::Channel& channel) {
     return channel.GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_READY;
   };
@@ -34,8 +35,8 @@ bool FollowsAnotherOfOurs(Ops& ops, RpcInfo& info) {
   return HaveSameClass(*chain[0], *chain[PlaceOf(ops)]);
 }
 
-bool MayOwnStream(Ops& ops, RpcInfo& info, ChannelLink& link,
-                  const Rule& rule) {
+[[gnu::hot]] bool MayOwnStream(Ops& ops, RpcInfo& info, ChannelLink& link,
+                               const Rule& rule) {
   const ReplayBuffer::Resumes resumes = HowItResumes(rule, KindOf(info));
   // Acknowledgements must be read while the caller only writes. And an OK that
   // a later interceptor made up cannot be held back.
@@ -100,11 +101,15 @@ void AddIdempotencyKey(Metadata& metadata) {
     return FirstAttempt::kTakenOver;
   }
   const RouteId route = retry.first_permit()->route;
-  // A stream, or a queue's call, is seen to answer only when its caller asks.
-  // A timer could then fire after the server had answered.
+  const bool is_one_batch = kind == CallKind::kUnary &&
+                            Has(ops, Hook::PRE_SEND_MESSAGE) &&
+                            ops.GetRecvStatus() != nullptr;
+  // A stream, or a queue's call that reads its headers first, is seen to answer
+  // only when its caller asks. A timer could fire after the server had
+  // answered.
   const bool timer_is_unsafe =
-      retry.is_timed() &&
-      !(MayTap(ops) && kind == CallKind::kUnary && ApiOf(ops) != Api::kQueue);
+      retry.is_timed() && !(MayTap(ops) && kind == CallKind::kUnary &&
+                            (is_one_batch || ApiOf(ops) != Api::kQueue));
   // Only an attempt of ours can wait for the connection, or tell that it was
   // never sent.
   const bool minds_connection =
@@ -119,10 +124,7 @@ void AddIdempotencyKey(Metadata& metadata) {
       (PlaceOf(ops) > 0 && FollowsAnotherOfOurs(ops, info))) {
     return FirstAttempt::kTakenOver;
   }
-  if (kind == CallKind::kUnary && Has(ops, Hook::PRE_SEND_MESSAGE) &&
-      ops.GetRecvStatus() != nullptr) {
-    return FirstAttempt::kOwnUnary;
-  }
+  if (is_one_batch) return FirstAttempt::kOwnUnary;
   return route == RouteId::kOwn && MayTap(ops) &&
                  MayOwnStream(ops, info, link, rule)
              ? FirstAttempt::kOwnStream

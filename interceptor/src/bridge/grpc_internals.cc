@@ -543,6 +543,17 @@ bool Tap::CatchFromAnotherThread() {
   frame->stage = Frame::Stage::kPassedUp;
 }
 
+// A batch with no operations completes at once.
+QueueProbe::QueueProbe(Ops& ops, std::function<void()> on_polled)
+    : CoreTag(Api::kQueue), on_polled_(std::move(on_polled)) {
+  grpc_call_start_batch(CallOf(ops).call(), nullptr, 0, tag(), nullptr);
+}
+
+bool QueueProbe::FinalizeResult(void** /*tag*/, bool* /*ok*/) {
+  std::exchange(on_polled_, nullptr)();  // It may destroy this.
+  return false;
+}
+
 struct Drain::Parts {
   gi::Call call;
   gi::MetadataMap headers;

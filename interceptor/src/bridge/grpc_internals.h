@@ -190,6 +190,20 @@ class Tap : private CoreTag {
   Frame* blocked_frame_ = nullptr;
 };
 
+// An event that goes through the caller's completion queue, and that the caller
+// never sees. It tells when the caller next polls.
+class QueueProbe : private CoreTag {
+ public:
+  // `ops` is a batch of a queue's caller. It must not be passed up, nor this be
+  // destroyed, before `on_polled` is called.
+  QueueProbe(Ops& ops, std::function<void()> on_polled);
+
+ private:
+  bool FinalizeResult(void** tag, bool* ok) override;
+
+  std::function<void()> on_polled_;
+};
+
 // Receives on the caller's own core call, and through the caller's queue, what
 // the caller has not asked for. The caller must be waiting for some batch.
 class Drain : private CoreTag {

@@ -15,6 +15,8 @@ namespace grpc_retry::internal {
       ops_(ops),
       messages_(ops),
       sent_typed_message_(ops.GetSendMessage() != nullptr),
+      has_idle_thread_(MayTap(ops) && api() == Api::kBlocking &&
+                       InterceptorsOf(info_).size() == 1 && call.depth() == 0),
       deadline_(call.callers_deadline()) {}
 
 // A queue's caller may destroy its context without ever polling for the batch.
@@ -26,6 +28,7 @@ namespace grpc_retry::internal {
   if (call == nullptr) return;
   call->RunAndWait([&] {
     grpc::Status cancelled = grpc::Status::CANCELLED;
+    StartMachine();
     call->machine().Cancel();
     call->machine().OnEnd(*this, {cancelled, {}});
   });
@@ -112,7 +115,36 @@ bool OwnUnary::MoveToNewCall() {
 }
 
 void OwnUnary::OnDue() {
-  call_.Build().RunAndWait([this] { StartMachine(); });
+  const bool may_have_answered =
+      api() == Api::kQueue && call_.retry().is_timed();
+  call_.Build().RunAndWait(
+      [&] { may_have_answered ? AwaitPoll() : StartMachine(); });
+}
+
+// The server may have answered long ago, for all we know, if the caller is not
+// polling its queue. A hedge would then be wasted, and a timeout would fail a
+// healthy call. So the machine's timers wait until the caller polls.
+void OwnUnary::AwaitPoll() {
+  InterceptedCall* const call = call_.built();
+  call->Attach();  // This is a loop's thread, so there is one to be had.
+  poll_ = std::make_unique<Poll>();
+  poll_->probe.emplace(ops_, [this, call, asked = Instant::Now()] {
+    call->Run([this, asked] { OnPolled(asked); });
+  });
+}
+
+// On gRPC 1.51 nobody reads the connection while nobody polls. So the attempt
+// gets back the time for which the caller was away, up to its whole allowance.
+void OwnUnary::OnPolled(Instant asked) {
+  poll_->has_come = true;
+  if (poll_->end_is_waiting) return End();
+  if (started_) return;
+  InterceptedCall& call = *call_.built();
+  const RetryState& retry = call.machine().retry_state();
+  const Instant now = Instant::Now();
+  const absl::Duration away = std::min(now - asked, asked - retry.start());
+  poll_->grace = call.RunAt(std::min(now + away, retry.deadline()),
+                            [this] { StartMachine(); });
 }
 
 [[gnu::hot]] Tap::Next OwnUnary::OnCompleted(bool /*ok*/) {
@@ -120,6 +152,7 @@ void OwnUnary::OnDue() {
   InterceptedCall* const call = call_.built();
   if (call == nullptr || !messages_.received().Valid()) return Next::kUpPass;
   call->RunAndWait([&] {
+    StartMachine();
     if (!call->machine().AcceptOwnMessage({})) messages_.received().Clear();
   });
   return Next::kUpPass;
@@ -157,21 +190,28 @@ void OwnUnary::OnDue() {
     request_.message.Clear();
     return Finish();
   }
-  // The attempt has ended, so no timer may come between these two steps.
-  deadline_ = call_.retry().deadline();
-  call_.Build().Run([this] {
-    StartMachine();
-    End();
-  });
+  InterceptedCall& call = call_.Build();
+  if (has_idle_thread_) return call.RunAsLoop([this] { End(); });
+  call.Run([this] { End(); });
 }
 
 void OwnUnary::StartMachine() {
+  if (std::exchange(started_, true)) return;
+  if (poll_ != nullptr) poll_->grace.reset();
   call_.built()->StartOwnUnary(std::move(request_), *this, deadline_,
                                std::move(later_));
 }
 
 void OwnUnary::End() {
+  // The caller may destroy its queue once it has this batch.
+  if (poll_ != nullptr && !poll_->has_come) {
+    poll_->end_is_waiting = true;
+    return;
+  }
   Call& machine = call_.built()->machine();
+  // The attempt has ended, so it needs no timer for the deadline.
+  if (!started_) deadline_ = machine.retry_state().deadline();
+  StartMachine();
   // A message cannot be taken back out of the caller's reply.
   if (ops_.GetRecvMessage() != nullptr) machine.AcceptOwnMessage({});
   if (machine.OnOwnEnd(ResultOf(*ops_.GetRecvStatus())) ==

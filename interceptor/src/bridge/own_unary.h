@@ -2,6 +2,7 @@
 #define GRPC_RETRY_SRC_BRIDGE_OWN_UNARY_H_
 
 #include <memory>
+#include <optional>
 
 #include "interceptor/src/bridge/lazy_call.h"
 #include "interceptor/src/bridge/own_call.h"
@@ -42,8 +43,11 @@ class OwnUnary final : public OwnCall,
   bool SetTimer(Instant when);
   bool MoveToNewCall();
   void OnDue() override;
+  void AwaitPoll();
+  void OnPolled(Instant asked);
   Next OnCompleted(bool ok) override;
   void OnArrived() override;
+  // Both are events of the call. The first does nothing the second time.
   void StartMachine();
   void End();
 
@@ -52,6 +56,8 @@ class OwnUnary final : public OwnCall,
   MessageOps messages_;
   bool tapped_ = false;
   bool sent_typed_message_;
+  bool has_idle_thread_;  // The caller blocks, and has no other interceptor.
+  bool started_ = false;
   bool turned_around_ = false;
   bool came_up_ = false;  // The batch has completed.
   Instant deadline_;      // At which the attempt ends by itself.
@@ -60,6 +66,15 @@ class OwnUnary final : public OwnCall,
   // The stub's objects live in the arena of the context's first core call.
   CoreCall displaced_;
   std::shared_ptr<LaterInterceptors> later_;  // If the call hedges.
+
+  // For a queue's caller, from when the first timer is due.
+  struct Poll {
+    std::optional<QueueProbe> probe;
+    bool has_come = false;
+    bool end_is_waiting = false;
+    Timer grace;
+  };
+  std::unique_ptr<Poll> poll_;
 };
 
 }  // namespace grpc_retry::internal

@@ -55,11 +55,25 @@ void CallScheduler::RunOnLoop(Task event) {
   });
 }
 
+void CallScheduler::RunAsLoop(absl::FunctionRef<void()> event) {
+  EventLoop* borrowed = nullptr;
+  const auto with_leave_to_borrow = [&] {
+    may_borrow_ = true;
+    event();
+    may_borrow_ = false;
+    borrowed = borrowed_;
+  };
+  if (!RunIfIdle(with_leave_to_borrow)) return RunAndWait(event);
+  if (borrowed != nullptr) borrowed->RunHere();
+}
+
 absl::BitGenRef CallScheduler::random() { return ThreadRandom(); }
 
 bool CallScheduler::Attach() {
   if (loop_ != nullptr || detached_) return !detached_;
-  EventLoop* const loop = AttachToLoop(channel_, depth_);
+  if (may_borrow_) borrowed_ = BorrowLoop();
+  EventLoop* const loop =
+      borrowed_ != nullptr ? borrowed_ : AttachToLoop(channel_, depth_);
   if (loop == nullptr) return false;
   self_ = shared_from_this();
   Lock lock(mu_);
@@ -67,7 +81,16 @@ bool CallScheduler::Attach() {
   return true;
 }
 
-void CallScheduler::Detach() {
+EventLoop& CallScheduler::AttachToSharedLoop() {
+  if (borrowed_ != nullptr) {
+    if (EventLoop* const shared = AttachToLoop(channel_, depth_))
+      return *shared;
+  }
+  loop_->Attach();  // It is running, so this cannot fail.
+  return *loop_;
+}
+
+[[gnu::hot]] void CallScheduler::Detach() {
   detached_ = true;
   EventLoop* const loop = loop_;
   if (loop == nullptr) return;
@@ -111,7 +134,7 @@ std::optional<uint64_t> CallScheduler::WakeUpsIfAllEnded() {
   return ended;
 }
 
-bool CallScheduler::TryEnter() {
+[[gnu::hot]] bool CallScheduler::TryEnter() {
   Lock lock(mu_);
   if (busy_ || !queued_.empty()) return false;
   busy_ = true;
@@ -136,7 +159,7 @@ void CallScheduler::Enqueue(Task event) {
 // This thread may be inside other interceptors, or hold the user's locks. So it
 // leaves other threads' events to the loop, unless the call is over or no
 // thread can start.
-void CallScheduler::Leave() {
+[[gnu::hot]] void CallScheduler::Leave() {
   for (;; RunQueued()) {
     {
       Lock lock(mu_);

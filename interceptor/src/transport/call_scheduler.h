@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "interceptor/src/base/mutex.h"
 #include "interceptor/src/call/scheduler.h"
 #include "interceptor/src/transport/event_loop.h"
@@ -27,7 +28,7 @@ class CallScheduler : public Scheduler,
   CallScheduler(ChannelId channel, int depth)
       : channel_(channel), depth_(depth) {}
 
-  // These four are thread-safe. Run never waits.
+  // These five are thread-safe. Run never waits.
   template <typename Event>
   void Run(Event&& event) {
     if (!RunIfIdle(event)) Enqueue(std::forward<Event>(event));
@@ -43,6 +44,11 @@ class CallScheduler : public Scheduler,
     });
     Await(done->get_future());
   }
+  // For a blocking caller's thread, which would otherwise sit idle, and is
+  // inside no other interceptor. As Run, but if `event` gives the call a loop,
+  // this thread runs that loop until the call is over. That saves several
+  // switches between threads for each retry.
+  void RunAsLoop(absl::FunctionRef<void()> event);
   // Never runs `event` here, so it is safe under any lock. While the call has
   // no loop, the event waits for the next one.
   void Post(Task event);
@@ -67,6 +73,9 @@ class CallScheduler : public Scheduler,
   ChannelId channel() const { return channel_; }
   // While attached.
   EventLoop& loop() const { return *loop_; }
+  // For work that serves other calls too, and may outlast this one. The result
+  // has one more attachment.
+  EventLoop& AttachToSharedLoop();
 
  protected:
   ~CallScheduler() = default;
@@ -98,6 +107,9 @@ class CallScheduler : public Scheduler,
   std::vector<Task> queued_ ABSL_GUARDED_BY(mu_);
   // Only an event changes this, under mu_, so an event reads it with no lock.
   EventLoop* loop_ = nullptr;
+  // Only the thread in RunAsLoop changes these, in its event.
+  bool may_borrow_ = false;
+  EventLoop* borrowed_ = nullptr;
   bool detached_ = false;                // For good.
   std::shared_ptr<CallScheduler> self_;  // While attached.
 };

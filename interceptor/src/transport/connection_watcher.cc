@@ -73,8 +73,7 @@ Watch ConnectionWatcher::WhenConnected(std::shared_ptr<grpc::Channel> channel,
   // The watcher's loop may be blocked on a call that has a deeper one.
   if (loop_ != nullptr && loop_->depth() < call.loop().depth()) Rest();
   if (loop_ == nullptr) {
-    loop_ = &call.loop();
-    loop_->Attach();  // It is running, so this cannot fail.
+    loop_ = &call.AttachToSharedLoop();
     channel_id_ = call.channel();
     Check();
   }

@@ -33,14 +33,33 @@ std::chrono::steady_clock::time_point ToTimePoint(Instant when) {
   Lock lock(mu_);
   if (activity_ == Activity::kStopped) {
     if (!StartThread([this] { Run(); })) return false;
-    ++threads_;
-    activity_ = Activity::kRunning;
-    queue_ = std::make_unique<grpc::CompletionQueue>();
+    Open();
   }
   ++attachments_;
   attached_lately_ = true;
   if (std::exchange(ending_soon_, false)) ended_.notify_all();
   return true;
+}
+
+bool EventLoop::AttachToBorrow() {
+  Lock lock(mu_);
+  if (threads_ > 0) return false;
+  Open();
+  ++attachments_;
+  ending_soon_ = true;
+  return true;
+}
+
+void EventLoop::RunHere() {
+  const int own_depth = thread_depth;
+  Run();
+  thread_depth = own_depth;
+}
+
+void EventLoop::Open() {
+  ++threads_;
+  activity_ = Activity::kRunning;
+  queue_ = std::make_unique<grpc::CompletionQueue>();
 }
 
 void EventLoop::Detach() {

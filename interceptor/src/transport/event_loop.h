@@ -59,6 +59,12 @@ class EventLoop {
   void Detach();
   bool IsAttached();
 
+  // As Attach, for a loop that has no thread, and is to have this one. It
+  // returns false if the loop has one. RunHere must follow, and returns once
+  // the loop is out of use.
+  bool AttachToBorrow();
+  void RunHere();
+
   // Runs `task` after those that were posted for the same channel before it.
   void Post(ChannelId channel, Task task);
   TimerId PostAt(Instant when, ChannelId channel, Task task);
@@ -89,6 +95,7 @@ class EventLoop {
     Task task;
   };
 
+  void Open() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   void Run();
   void RunLightTimer();
   Task TakeTask();

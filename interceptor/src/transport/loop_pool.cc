@@ -13,6 +13,9 @@ namespace {
 constexpr size_t kLoopsAtEachDepth = 8;
 // Bounded, since calls that block nothing can follow each other without end.
 constexpr int kDepths = 4;
+constexpr size_t kSharedLoops = kDepths * kLoopsAtEachDepth;
+// These follow the shared ones. Each serves one call at a time.
+constexpr size_t kLoopsToBorrow = 64;
 // A loop that is blocked in a user's code must not hang a channel's destructor.
 constexpr absl::Duration kLongestWaitForLoops = absl::Seconds(1);
 
@@ -21,9 +24,10 @@ std::atomic<int> loop_users{0};
 
 std::deque<EventLoop>* NewLoops() {
   auto* const all = new std::deque<EventLoop>;
-  for (size_t i = 0; i < kDepths * kLoopsAtEachDepth; ++i) {
+  for (size_t i = 0; i < kSharedLoops; ++i) {
     all->emplace_back(static_cast<int>(i / kLoopsAtEachDepth));
   }
+  for (size_t i = 0; i < kLoopsToBorrow; ++i) all->emplace_back(0);
   return all;
 }
 
@@ -73,6 +77,13 @@ Instant NextWorkOfLoops() {
   Instant next = Instant::Never();
   for (EventLoop& loop : Loops()) next = std::min(next, loop.NextWork());
   return next;
+}
+
+EventLoop* BorrowLoop() {
+  for (size_t i = kSharedLoops; i < Loops().size(); ++i) {
+    if (Loops()[i].AttachToBorrow()) return &Loops()[i];
+  }
+  return nullptr;
 }
 
 [[gnu::hot]] EventLoop* AttachToLoop(ChannelId channel, int depth) {

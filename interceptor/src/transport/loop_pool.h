@@ -29,6 +29,10 @@ class LoopUser {
 // when another interceptor fetches a token.
 EventLoop* AttachToLoop(ChannelId channel, int depth);
 
+// A loop that serves no other call, after its AttachToBorrow. Null if all such
+// are in use.
+EventLoop* BorrowLoop();
+
 // For the test kit: Instant::Skip, with every loop made to notice.
 void SkipTime(absl::Duration time);
 // The earliest EventLoop::NextWork.
