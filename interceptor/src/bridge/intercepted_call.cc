@@ -13,9 +13,10 @@ constexpr std::chrono::seconds kLongestWaitForAttempts{1};
 
 }  // namespace
 
-InterceptedCall::InterceptedCall(RpcInfo& info, ChannelLink& link,
-                                 const Origin& origin, Instant callers_deadline,
-                                 RetryState&& retry)
+[[gnu::hot]] InterceptedCall::InterceptedCall(RpcInfo& info, ChannelLink& link,
+                                              const Origin& origin,
+                                              Instant callers_deadline,
+                                              RetryState&& retry)
     : CallScheduler(link.id(), origin.depth),
       GrpcTransport(static_cast<CallScheduler&>(*this)),
       info_(info),
@@ -33,8 +34,8 @@ void InterceptedCall::StartOwnUnary(Request&& request, OwnAttempt& own,
   later_ = std::move(later);
   first_attempt_ = FirstAttempt::kOwnUnary;
   begun_ = true;
-  // Only a timer that is due starts the machine this early, on a loop's thread.
-  // So there is a thread to be had.
+  // Only a timer that is due starts the machine this early, so there is a
+  // thread to be had.
   if (retry().deadline() < own_deadline) Attach();
   call_.StartOwn(std::move(request), own, own_deadline);
 }
@@ -64,7 +65,7 @@ void InterceptedCall::Cancel() {
   if (!cancelled_.exchange(true)) Post([this] { call_.Cancel(); });
 }
 
-void InterceptedCall::Abandon() {
+[[gnu::hot]] void InterceptedCall::Abandon() {
   if (done_.load(std::memory_order_acquire) || !begun_) return;
   auto ended = std::make_shared<std::promise<void>>();
   const std::future<void> end = ended->get_future();
@@ -98,7 +99,7 @@ std::unique_ptr<Attempt> InterceptedCall::NewAttempt(
 }
 
 // The call is over, and its status is about to be delivered.
-void InterceptedCall::Detach() {
+[[gnu::hot]] void InterceptedCall::Detach() {
   CallScheduler::Detach();
   const CallSummary* const failure = call_.failure();
   if (failure != nullptr && !is_only_traced_ &&
@@ -111,7 +112,7 @@ void InterceptedCall::Detach() {
 }
 
 // Returns false if the server could not be told of the rule's timeout.
-bool InterceptedCall::StartOwnStream(Ops& ops) {
+[[gnu::hot]] bool InterceptedCall::StartOwnStream(Ops& ops) {
   RunAndWait([&] {
     const bool needs_timeout = retry().deadline() < callers_deadline_;
     if (needs_timeout && !(CanSendTimeout(context()) && Attach())) return;
@@ -129,6 +130,11 @@ bool InterceptedCall::StartOwnStream(Ops& ops) {
       later_ = LaterInterceptors::OfHedgedCall(ops, info_);
     }
     if (needs_timeout) SendTimeout(context(), retry());
+    if (call_.kind() == CallKind::kUnary && !needs_timeout &&
+        !retry().is_timed() && !retry().config().is_watched()) {
+      return own_stream_->StartMachineLater(std::move(request),
+                                            callers_deadline_);
+    }
     call_.StartOwn(std::move(request), *own_stream_, callers_deadline_);
   });
   return own_stream_ != nullptr;

@@ -7,7 +7,8 @@
 
 namespace grpc_retry::internal {
 
-OwnStream::OwnStream(const Parts& parts, Ops& first, TypedForm typed_form)
+[[gnu::hot]] OwnStream::OwnStream(const Parts& parts, Ops& first,
+                                  TypedForm typed_form)
     : OwnCall(parts.info),
       call_(parts.call),
       scheduler_(parts.scheduler),
@@ -16,6 +17,20 @@ OwnStream::OwnStream(const Parts& parts, Ops& first, TypedForm typed_form)
       typed_form_(typed_form),
       sole_(InterceptorsOf(info_).size() == 1),
       core_(Share(context().c_call())) {}
+
+[[gnu::hot]] void OwnStream::StartMachineLater(Request&& request,
+                                               Instant deadline) {
+  starts_later_ = true;
+  unstarted_ = std::move(request);
+  deadline_ = deadline;
+}
+
+void OwnStream::CatchMachineUp() {
+  if (!unstarted_) return;
+  call_.StartOwn(*std::exchange(unstarted_, std::nullopt), *this, deadline_);
+  if (got_headers_) call_.AcceptOwnHeaders();
+  if (got_message_) call_.AcceptOwnMessage({});
+}
 
 // ---- While the attempt runs ----
 
@@ -54,7 +69,7 @@ OwnStream::OwnStream(const Parts& parts, Ops& first, TypedForm typed_form)
   return true;
 }
 
-OwnStream::Slot& OwnStream::Admit(const Batch& batch) {
+[[gnu::hot]] OwnStream::Slot& OwnStream::Admit(const Batch& batch) {
   const auto free = absl::c_find_if(slots_, [](const Slot& slot) {
     return slot.place == Slot::Place::kFree;
   });
@@ -72,7 +87,7 @@ OwnStream::Slot& OwnStream::Admit(const Batch& batch) {
   return slot;
 }
 
-Tap::Next OwnStream::OnCompleted(Slot& slot, bool ok) {
+[[gnu::hot]] Tap::Next OwnStream::OnCompleted(Slot& slot, bool ok) {
   const Batch& batch = slot.batch;
   if (std::exchange(slot.reads_after_headers, false) && !IsHijacked(info_)) {
     slot.messages.ResumeReceiving();
@@ -96,9 +111,14 @@ Tap::Next OwnStream::OnCompleted(Slot& slot, bool ok) {
 }
 
 // Returns whether the caller may have `message` or, if that is null, headers.
-bool OwnStream::Accept(const grpc::ByteBuffer* message) {
+[[gnu::hot]] bool OwnStream::Accept(Slot& slot,
+                                    const grpc::ByteBuffer* message) {
   bool accepted = true;
   if (phase_ == Phase::kAside) return accepted;
+  if (starts_later_) {
+    (message != nullptr ? got_message_ : got_headers_) = true;
+    return accepted;
+  }
   scheduler_.RunAndWait([&] {
     if (ending_ != Ending::kNotYet) return;
     accepted = message != nullptr ? call_.AcceptOwnMessage(*message)
@@ -189,13 +209,15 @@ void OwnStream::AllowForHijacker(Slot& slot) {
   if (!commits) return;
   slot.fulfilled = true;
   scheduler_.Run([this] {
-    if (ending_ == Ending::kNotYet) call_.AcceptOwnMessage({});
+    if (ending_ != Ending::kNotYet) return;
+    got_message_ = true;
+    if (!unstarted_) call_.AcceptOwnMessage({});
   });
 }
 
 // ---- Once the attempt is ending ----
 
-void OwnStream::Advance() {
+[[gnu::hot]] void OwnStream::Advance() {
   for (;;) {
     Step step = Step::kWait;
     {
@@ -224,7 +246,7 @@ void OwnStream::Advance() {
 
 // The core withholds the status until every message has been read. The call
 // can decide once the status is in, and no batch is in the core.
-OwnStream::Step OwnStream::NextStep() {
+[[gnu::hot]] OwnStream::Step OwnStream::NextStep() {
   bool any_in_core = false;
   bool receiving = drain_is_busy_;
   Ops* any_held = nullptr;
@@ -271,11 +293,18 @@ void OwnStream::OnDrained() {
   if (!out_of_messages_) drained_.emplace_back().Swap(&drain_->message());
 }
 
-void OwnStream::End() {
+[[gnu::hot]] void OwnStream::End() {
   ending_ = Ending::kReported;
+  const bool caller_saw_all = drained_.empty() &&
+                              headers_from_ != Source::kDrain &&
+                              status_from_ == Source::kCaller;
+  if (unstarted_ && caller_saw_all && status_->ok()) {
+    unstarted_.reset();
+    return call_.OnPlainSuccess(*this);
+  }
+  CatchMachineUp();
   const AttemptResult result = ResultOf(*status_);
-  if (drained_.empty() && headers_from_ != Source::kDrain &&
-      status_from_ == Source::kCaller) {
+  if (caller_saw_all) {
     if (call_.OnOwnEnd(result) == Call::Answerer::kOwnAttempt) return;
   } else {
     // What was drained can reach the caller only through the call.
@@ -286,7 +315,7 @@ void OwnStream::End() {
   HandOver();
 }
 
-OwnStream::Waiting OwnStream::TakeWaiting(Phase next) {
+[[gnu::hot]] OwnStream::Waiting OwnStream::TakeWaiting(Phase next) {
   Waiting waiting;
   Lock lock(mu_);
   phase_ = next;
@@ -302,7 +331,7 @@ OwnStream::Waiting OwnStream::TakeWaiting(Phase next) {
   return waiting;
 }
 
-void OwnStream::Finish() {
+[[gnu::hot]] void OwnStream::Finish() {
   const Waiting waiting = TakeWaiting(Phase::kAside);
   for (Ops* const ops : waiting.parked) ops->Proceed();
   // The status must not overtake a batch that goes through the caller's queue.
@@ -338,6 +367,7 @@ void OwnStream::HandOver() {
 void OwnStream::Abandon() {
   if (ending_ != Ending::kNotYet) return;
   ending_ = Ending::kAbandoned;
+  CatchMachineUp();
   Cancel();
   grpc::Status cancelled = grpc::Status::CANCELLED;
   call_.OnEnd(*this, {cancelled, {}});

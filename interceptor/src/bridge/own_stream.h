@@ -4,6 +4,7 @@
 #include <atomic>
 #include <list>
 #include <memory>
+#include <optional>
 
 #include "absl/container/inlined_vector.h"
 #include "interceptor/src/base/mutex.h"
@@ -30,6 +31,10 @@ class OwnStream final : public OwnCall {
 
   // `first` is the call's first batch.
   OwnStream(const Parts& parts, Ops& first, TypedForm typed_form);
+
+  // For a unary call that will most likely succeed with no help. The machine is
+  // started with `request`, and told what has come so far, only if it does not.
+  void StartMachineLater(Request&& request, Instant deadline);
 
   // Returns false if the call has taken over, and the batch is to be hijacked.
   bool OnDown(Ops& ops);
@@ -81,8 +86,9 @@ class OwnStream final : public OwnCall {
 
   Slot& Admit(const Batch& batch) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mu_);
   Tap::Next OnCompleted(Slot& slot, bool ok);
-  bool Accept(const grpc::ByteBuffer* message);
+  bool Accept(Slot& slot, const grpc::ByteBuffer* message);
   void StepAsideIfCommitted();
+  void CatchMachineUp();
   void OnArrived(Slot& slot);
   void AllowForHijacker(Slot& slot);
 
@@ -122,6 +128,13 @@ class OwnStream final : public OwnCall {
   // Only the call's events use these.
   enum class Ending { kNotYet, kReported, kAbandoned };
   Ending ending_ = Ending::kNotYet;
+  std::optional<Request> unstarted_;
+  Instant deadline_;
+
+  // From StartMachineLater on. The first never changes after that.
+  bool starts_later_ = false;
+  std::atomic<bool> got_headers_{false};
+  std::atomic<bool> got_message_{false};
 };
 
 }  // namespace grpc_retry::internal

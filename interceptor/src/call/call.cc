@@ -14,8 +14,8 @@ bool DescribesAnAttempt(const Headers& headers) {
 
 }  // namespace
 
-Call::Call(RetryState&& retry, Scheduler& scheduler, Transport& transport,
-           Caller& caller)
+[[gnu::hot]] Call::Call(RetryState&& retry, Scheduler& scheduler,
+                        Transport& transport, Caller& caller)
     : CallCore(std::move(retry), scheduler, transport, caller),
       caller_(caller) {}
 
@@ -87,6 +87,15 @@ void Call::StartOwn(Request&& first, OwnAttempt& own, Instant own_deadline) {
            retry->first_permit().value_or(Permit()));
     if (retry->deadline() < own_deadline) WatchDeadline();
   });
+}
+
+[[gnu::hot]] void Call::OnPlainSuccess(OwnAttempt& own) {
+  assert(state_ == State::kUnstarted);
+  state_ = State::kDone;
+  retry->OnFirstAttemptSucceeded([this] { return Now(); });
+  retry.reset();
+  scheduler.Detach();
+  own.Finish();
 }
 
 // This event and the next two come for each message of a healthy stream. They

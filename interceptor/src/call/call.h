@@ -63,6 +63,9 @@ class Call final : public Attempt::Listener,
   // kDone. It ends by itself at `own_deadline`, and when the caller cancels. If
   // the call's deadline is earlier, the scheduler must be attached already.
   void StartOwn(Request&& first, OwnAttempt& own, Instant own_deadline);
+  // In place of StartOwn and all that follows, for a unary call that nobody
+  // watches and that has no timers. Its own attempt has succeeded.
+  void OnPlainSuccess(OwnAttempt& own);
   // The caller has written this on its own attempt.
   void OnOwnWrite(Write write);
   // Each returns whether the caller may have what has arrived. Only a resume

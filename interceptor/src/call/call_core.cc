@@ -5,8 +5,8 @@
 
 namespace grpc_retry::internal {
 
-CallCore::CallCore(RetryState&& state, Scheduler& scheduler,
-                   Transport& transport, Caller& caller)
+[[gnu::hot]] CallCore::CallCore(RetryState&& state, Scheduler& scheduler,
+                                Transport& transport, Caller& caller)
     : scheduler(scheduler),
       transport(transport),
       kind(state.kind()),

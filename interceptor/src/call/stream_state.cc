@@ -2,8 +2,9 @@
 
 namespace grpc_retry::internal {
 
-StreamState::StreamState(const RetryState& retry, Request& request,
-                         const std::optional<Commit>& commit, Caller& caller) {
+[[gnu::hot]] StreamState::StreamState(const RetryState& retry, Request& request,
+                                      const std::optional<Commit>& commit,
+                                      Caller& caller) {
   const ReplayBuffer::Resumes resumes =
       HowItResumes(retry.rule(), retry.kind());
   if (StreamsRequests(retry.kind())) {

@@ -31,7 +31,7 @@ class RatioAccount final : public BudgetAccount {
         activity_(activity ? std::move(activity)
                            : std::make_shared<Activity>()) {}
 
-  void RecordCall(Instant now) override {
+  [[gnu::hot]] void RecordCall(Instant now) override {
     activity_->calls.Add(now, kBudgetWindow);
   }
 
