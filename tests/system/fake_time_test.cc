@@ -116,5 +116,41 @@ TEST(LoggingRate, IsLimitedAndEveryDroppedLineIsCounted) {
   EXPECT_LT(lines.size(), kCalls / 10u);
 }
 
+TEST(AdaptiveHedge, ThatTheAllowanceDeniesIsAskedForAgain) {
+  constexpr int kWarmUp = 50;  // These earn half a hedge.
+  std::vector<Handler> script(kWarmUp, Answer());
+  script.insert(script.end(), {Stall(), Answer()});
+  Server server(script);
+  const ChannelPtr channel = server.Connect(Hedged({2, {}, 0.01}));
+  for (int i = 0; i < kWarmUp; ++i) CallUnary(channel);
+  auto stalled = InBackground([&] { return CallUnary(channel); });
+  server.AwaitAttempts(kWarmUp + 1);
+  testkit::AdvanceTime(Minutes(1));
+  for (int i = 0; i < kWarmUp + 1; ++i) CallUnary(channel);
+  Await(
+      [&] {
+        testkit::AdvanceTime(Minutes(1));
+        return stalled.wait_for(std::chrono::seconds(0)) ==
+               std::future_status::ready;
+      },
+      "the hedge");
+  EXPECT_EQ(stalled.get().reply, "hi");
+}
+
+TEST(Threads, MoreBlockingCallersThanLoopsToBorrowAreAllRetried) {
+  constexpr int kCallers = 80;
+  std::vector<Handler> script(kCallers, Fail());
+  script.push_back(Answer());
+  Server server(script);
+  const ChannelPtr channel = server.Connect(LongDelay());
+  std::vector<std::future<Result>> calls(kCallers);
+  for (auto& call : calls)
+    call = InBackground([&] { return CallUnary(channel); });
+  Await([&] { return SnapshotOf(*channel)->calls_in_backoff == kCallers; },
+        "every call to fail once");
+  testkit::AdvanceTime(Hours(1));
+  for (auto& call : calls) EXPECT_EQ(call.get().reply, "hi");
+}
+
 }  // namespace
 }  // namespace grpc_retry::test

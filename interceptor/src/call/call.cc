@@ -279,9 +279,16 @@ void Call::ScheduleHedge(Instant after) {
   const absl::Duration delay = retry->HedgeDelay();
   if (delay == absl::InfiniteDuration() || !scheduler.Attach()) return;
   next_hedge_ = RunAt(after + delay, [this] {
-    if (!retry->TryPayForHedge(scheduler)) return;
-    transport.Open();
-    Plan(AttemptKind::kHedge).StartNow();
+    if (retry->TryPayForHedge(scheduler)) {
+      transport.Open();
+      Plan(AttemptKind::kHedge).StartNow();
+    } else if (rule().hedging->max_extra_load) {
+      // A brief pause makes many calls late at once, and they use up the
+      // allowance. One that has really stalled is still here when it is twice
+      // as old, and by then the others have earned some back.
+      ScheduleHedge(Now() +
+                    std::max(Now() - retry->start(), absl::Milliseconds(1)));
+    }
   });
 }
 
