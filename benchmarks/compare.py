@@ -43,7 +43,7 @@ GROUPS = [
 ]
 # The first pattern that matches a case gives its contenders.
 CONTENDERS = {
-    "unary/100B/": ["idle", "ours", "ours-lean", "ours-counted", "preset", "undeclared", "standby"],
+    "unary/100B/": ["idle", "ours", "ours-lean", "ours-counted", "preset", "preset-lean", "undeclared", "standby"],
     "unary/1MB/": ["idle", "ours", "ours-lean"],
     "unary/": ["ours", "ours-lean"],
     "throughput/": ["idle", "ours", "ours-lean", "ours-watched", "preset"],

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "grpc_retry/grpc_retry.h"
 #include "grpcpp/grpcpp.h"
@@ -67,12 +68,15 @@ void ScrapeEverySecond(const std::weak_ptr<Counters>& watched) {
   }).detach();
 }
 
-std::shared_ptr<grpc::Channel> MakeChannel(const std::string& contender,
+std::shared_ptr<grpc::Channel> MakeChannel(absl::string_view contender,
                                            const std::string& address,
                                            const std::string& config,
                                            Feature feature) {
   const auto credentials = grpc::InsecureChannelCredentials();
   grpc::ChannelArguments arguments;
+  if (absl::ConsumeSuffix(&contender, "-lean")) {
+    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  }
   if (feature == Feature::kEarlyCommit) {
     arguments.SetInt(GRPC_ARG_PER_RPC_RETRY_BUFFER_SIZE, 1);
   }
@@ -89,9 +93,7 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& contender,
         address, credentials, arguments, std::move(factories));
   }
   Options options = OptionsFor(config, feature);
-  if (contender == "ours-lean") {
-    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  } else if (contender == "ours-watched") {
+  if (contender == "ours-watched") {
     options.SetBudget(Budget::Ratio(0.1, 10))
         .AddObserver(std::make_shared<Counters>());
   } else if (contender == "ours-counted") {
@@ -112,7 +114,8 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& contender,
         dead->address(), credentials,
         RecommendedOptions().SetIdempotent().SetFailover({address}));
   } else {
-    test::Require(contender == "ours", "knowing the contender " + contender);
+    test::Require(contender == "ours",
+                  "knowing the contender " + std::string(contender));
   }
   return CreateChannel(address, credentials, options, arguments);
 }

@@ -23,6 +23,7 @@ enum Behaviour : int64_t {
   kFailTwoPercent,
   kTake1MsOrStall,   // 2% of attempts take 200 ms.
   kTake10MsOrStall,  // Likewise.
+  kAnswerOrStall,    // 1% of attempts take a second.
   kCountAttempts,    // Replies with the number since it was last asked.
 };
 
@@ -36,14 +37,13 @@ std::string ServiceConfig(const std::string& first_delay,
 //   idle          an interceptor that does nothing
 //   built-in      gRPC's own retry
 //   ours          this library
-//   ours-lean     the same, with gRPC's core retries off
 //   ours-watched  the same as ours, with a budget and counters
 //   ours-counted  the same as ours, with counters, scraped every second
 //   ours-traced   the same as ours, with a tracer that samples nothing
 //   preset        RecommendedOptions(), whatever `config` says
-//   preset-lean   the same, with gRPC's core retries off
 //   undeclared    the preset, on methods that are not declared safe to repeat
 //   standby       the preset, failed over to `address` from a dead target
+// With "-lean" after its name, any of these has gRPC's core retries off.
 std::shared_ptr<grpc::Channel> Connect(const std::string& contender,
                                        const std::string& address,
                                        const std::string& config);

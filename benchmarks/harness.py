@@ -16,10 +16,10 @@ def output(*command: object) -> str:
 
 
 @contextlib.contextmanager
-def server(programs: pathlib.Path) -> Iterator[str]:
+def server(programs: pathlib.Path, *arguments: str) -> Iterator[str]:
     """Runs the benchmarks' server, and gives its address."""
     with subprocess.Popen(
-        [programs / "server"], stdout=subprocess.PIPE, text=True
+        [programs / "server", *arguments], stdout=subprocess.PIPE, text=True
     ) as process:
         try:
             assert process.stdout is not None

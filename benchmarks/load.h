@@ -20,6 +20,7 @@ struct Phase {
   int calls_per_second;
   std::string request;
   absl::Duration timeout = absl::Seconds(10);
+  int at_once = 1;  // So many calls start in place of each.
 };
 
 // Unary calls on a completion queue.
@@ -59,7 +60,8 @@ class Load {
     absl::Time next = start;
     for (const Phase& phase : phases) {
       for (const absl::Time end = next + phase.time; next < end;) {
-        Start(phase.request, phase.timeout);
+        for (int i = 0; i < phase.at_once; ++i)
+          Start(phase.request, phase.timeout);
         PollUntil(next += absl::Seconds(1) / phase.calls_per_second);
       }
     }

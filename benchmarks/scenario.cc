@@ -6,11 +6,15 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <functional>
 #include <future>
 #include <iostream>
 #include <map>
+#include <thread>
 
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "benchmarks/contenders.h"
 #include "benchmarks/drivers.h"
@@ -45,19 +49,23 @@ int64_t TakeAttempts(const std::string& address) {
 }
 
 std::string ConfigFor(const std::string& contender) {
-  const auto hedging = [](const std::string& delay) {
-    return R"({"methodConfig": [{"name": [{}], "hedgingPolicy":
-               {"maxAttempts": 2, )" +
-           delay + "}}]}";
+  const auto hedging = [](const std::string& keys) {
+    return R"({"methodConfig": [{"name": [{}], "hedgingPolicy": {)" + keys +
+           "}}]}";
   };
-  if (contender == "hedged") return hedging(R"("hedgingDelay": "5ms")");
-  if (contender == "adaptive") return hedging(R"("maxExtraLoad": 0.05)");
+  if (contender == "hedged")
+    return hedging(R"("maxAttempts": 2, "hedgingDelay": "5ms")");
+  if (contender == "adaptive")
+    return hedging(R"("maxAttempts": 2, "maxExtraLoad": 0.05)");
+  if (contender == "adaptive-3")
+    return hedging(R"("maxAttempts": 3, "maxExtraLoad": 0.05)");
   return ServiceConfig("0.1s", "5s");
 }
 
 Channel Connected(const std::string& contender, const std::string& address,
                   const std::string& config) {
-  const bool hedges = contender == "hedged" || contender == "adaptive";
+  const bool hedges =
+      contender == "hedged" || absl::StartsWith(contender, "adaptive");
   Channel channel = Connect(hedges ? "ours" : contender, address, config);
   test::Require(
       channel->WaitForConnected(absl::ToChronoTime(absl::Now() + Seconds(10))),
@@ -195,6 +203,25 @@ void PrintLatencies(const Channel& channel, const std::string& when) {
   std::_Exit(0);
 }
 
+// Four threads make blocking calls for five seconds.
+void CountFailures(const Channel& channel) {
+  std::atomic<int> calls{0};
+  std::atomic<int> failed{0};
+  const absl::Time end = absl::Now() + Seconds(5);
+  std::array<std::thread, 4> threads;
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
+      for (echo::Echo::Stub stub(channel); absl::Now() < end; ++calls) {
+        grpc::ClientContext context;
+        echo::Note reply;
+        failed += stub.Unary(&context, {}, &reply).ok() ? 0 : 1;
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  std::cout << "calls," << calls << "\nfailed," << failed << "\n";
+}
+
 void Run(const std::string& name, const std::string& contender,
          const std::string& address) {
   if (name == "etcd") return RestartEtcd(contender);
@@ -202,6 +229,7 @@ void Run(const std::string& name, const std::string& contender,
   if (name == "waiting") WaitForADeadBackend(address);
   if (name == "backoff-memory") HoldCallsInBackoff(contender, address);
   const Channel channel = Connected(contender, address, ConfigFor(contender));
+  if (name == "failures") return CountFailures(channel);
   if (name == "download-memory")
     return WatchStreamMemory(Kind::kDownload, channel);
   if (name == "upload-memory") return WatchStreamMemory(Kind::kUpload, channel);
@@ -212,6 +240,8 @@ void Run(const std::string& name, const std::string& contender,
        {{Seconds(4), 1000, Request(kTake1MsOrStall)},
         {Seconds(4), 1000, Request(kTake10MsOrStall)},
         {Seconds(4), 1000, Request(kTake1MsOrStall)}}},
+      {"fan-out",
+       {{Seconds(52), 20, Request(kAnswerOrStall), Seconds(10), 100}}},
       {"flaky", {{Seconds(10), 1000, Request(kFailTwoPercent)}}}};
   test::Require(loads.count(name) > 0, "knowing the scenario " + name);
   Load(channel).Run(loads.at(name));

@@ -2,7 +2,7 @@
 
 import pathlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from matplotlib.figure import Figure
 
@@ -13,10 +13,10 @@ from runs import Call, Run, draw_over_time, milliseconds, parse, percent_ok
 PROGRAMS, PLOTS = (pathlib.Path(word) for word in sys.argv[1:3])
 
 
-def run(scenario: str, *contenders: str) -> dict[str, Run]:
+def run(scenario: str, *contenders: str, server: Sequence[str] = ()) -> dict[str, Run]:
     runs = {}
     for contender in contenders:
-        with harness.server(PROGRAMS) as address:
+        with harness.server(PROGRAMS, *server) as address:
             text = harness.output(PROGRAMS / "scenario", scenario, contender, address)
         runs[contender] = parse(text)
     return runs
@@ -54,6 +54,28 @@ def hedging() -> None:
     plot_over_time("shift", runs, "p99, ms", lambda calls: milliseconds(calls, 99))
 
 
+def fan_out() -> None:
+    """A read of 100 keys ends with the last of its calls. Two seconds warm up."""
+    harness.print_header("fan-out", "p50, ms", "p99, ms", "p99.9, ms", "attempts a call")
+    for name, result in run("fan-out", "built-in", "adaptive-3").items():
+        reads = []
+        for first in range(0, len(result.calls), 100):
+            keys = result.calls[first : first + 100]
+            start, end = keys[0].start, max(key.start + key.latency for key in keys)
+            if start >= 2:
+                reads.append(Call(start, end - start, all(key.ok for key in keys)))
+        tail = (f"{milliseconds(reads, p):.1f}" for p in (50, 99, 99.9))
+        harness.print_row([name, *tail, result.load()])
+
+
+def goaway() -> None:
+    """The server ends each connection after 50 ms."""
+    harness.print_header("goaway", "calls", "failed")
+    contenders = ("bare", "bare-lean", "preset-lean", "undeclared-lean")
+    for name, (_, facts) in run("failures", *contenders, server=["50"]).items():
+        harness.print_row([name, int(facts["calls"]), int(facts["failed"])])
+
+
 def restart() -> None:
     runs = run("etcd", "built-in", "preset")
     harness.print_header("etcd", "reads", "failed", "first success after ready, s")
@@ -73,8 +95,12 @@ def flaky() -> None:
 
 def memory() -> None:
     harness.print_header("scenario", "contender", "figures")
-    for scenario in ("backoff-memory", "download-memory", "upload-memory"):
-        for name, result in run(scenario, "built-in", "ours").items():
+    for scenario, extra in (
+        ("backoff-memory", "ours-lean"),
+        ("download-memory", "idle"),
+        ("upload-memory", "idle"),
+    ):
+        for name, result in run(scenario, "built-in", "ours", extra).items():
             harness.print_row([scenario, name, result.facts])
 
 
@@ -89,6 +115,6 @@ def waiting() -> None:
 
 
 if __name__ == "__main__":
-    for part in (hedging, restart, flaky, memory, waiting):
+    for part in (hedging, fan_out, goaway, restart, flaky, memory, waiting):
         if part.__name__ in sys.argv[3:] or not sys.argv[3:]:
             part()

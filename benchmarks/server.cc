@@ -1,4 +1,6 @@
 // The benchmarks' server. It prints its address, and serves until killed.
+//
+//   server [CONNECTION_AGE_MS]
 #include <algorithm>
 #include <atomic>
 #include <iostream>
@@ -30,13 +32,16 @@ class Service final : public echo::Echo::Service {
       case kFailAlways:
         return FailIf(true);
       case kFailTwoPercent:
-        return FailIf(TwoInAHundred());
+        return FailIf(OneIn(50));
       case kTake1MsOrStall:
       case kTake10MsOrStall: {
         const int usual = request->number() == kTake1MsOrStall ? 1 : 10;
-        absl::SleepFor(Milliseconds(TwoInAHundred() ? 200 : usual));
+        absl::SleepFor(Milliseconds(OneIn(50) ? 200 : usual));
         return grpc::Status::OK;
       }
+      case kAnswerOrStall:
+        if (OneIn(100)) absl::SleepFor(absl::Seconds(1));
+        return grpc::Status::OK;
       case kCountAttempts:
         reply->set_number(attempts_.exchange(0) - 1);
         return grpc::Status::OK;
@@ -66,9 +71,9 @@ class Service final : public echo::Echo::Service {
     return grpc::Status::OK;
   }
 
-  bool TwoInAHundred() {
+  bool OneIn(unsigned many) {
     const std::lock_guard lock(mu_);
-    return random_() % 50 == 0;
+    return random_() % many == 0;
   }
 
   std::atomic<int64_t> attempts_{0};
@@ -79,7 +84,7 @@ class Service final : public echo::Echo::Service {
 }  // namespace
 }  // namespace grpc_retry::bench
 
-int main() {
+int main(int argc, char** argv) {
   grpc_retry::bench::Service service;
   int port = 0;
   grpc::ServerBuilder builder;
@@ -87,6 +92,10 @@ int main() {
                            &port);
   // Otherwise it starts and ends a thread for almost every call.
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 8);
+  if (argc > 1) {
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
+                               std::stoi(argv[1]));
+  }
   const auto server = builder.RegisterService(&service).BuildAndStart();
   std::cout << "127.0.0.1:" << port << std::endl;
   server->Wait();

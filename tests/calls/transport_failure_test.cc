@@ -4,6 +4,8 @@
 
 #include <thread>
 
+#include <set>
+
 #include "tests/calls/common.h"
 
 namespace grpc_retry::test {
@@ -144,6 +146,39 @@ TEST(Preset, RetriesFailuresOfTheTransport) {
   EXPECT_EQ(
       CallUnary(server.Connect(RecommendedOptions().SetIdempotent())).reply,
       "hi");
+}
+
+// gRPC's own retries would send again a call that raced a GOAWAY.
+TEST(WithCoreRetriesOff, ARepeatableCallLosesNothingToAGoaway) {
+  struct Service final : echo::Echo::Service {
+    grpc::Status Unary(grpc::ServerContext* context, const echo::Note*,
+                       echo::Note* reply) override {
+      reply->set_text(context->peer());
+      return grpc::Status::OK;
+    }
+  } service;
+  int port = 0;
+  const auto server =
+      grpc::ServerBuilder()
+          .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(),
+                            &port)
+          .AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, 50)
+          .RegisterService(&service)
+          .BuildAndStart();
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  const ChannelPtr channel = CreateChannel(
+      "127.0.0.1:" + std::to_string(port), grpc::InsecureChannelCredentials(),
+      RecommendedOptions().SetIdempotent(), arguments);
+  const auto call_across_goaways = [&] {
+    for (std::set<std::string> connections; connections.size() < 20;) {
+      const Result result = CallUnary(channel);
+      ASSERT_EQ(result.status.error_message(), "");
+      connections.insert(result.reply);
+    }
+  };
+  std::array<std::future<void>, 4> callers;
+  for (auto& caller : callers) caller = InBackground(call_across_goaways);
 }
 
 }  // namespace
