@@ -153,8 +153,10 @@ TEST_P(SeenStream, IsRetriedOnALayoutThatAllowsNoTap) {
               ElementsAre("a"));
 }
 
-TEST_P(SeenUnary, FirstAttemptIsTheCallersOwnUnlessATimedQueueAsksForHeaders) {
-  const bool queue = style() == Style::kQueueHeadersFirst;
+TEST_P(SeenUnary, FirstAttemptIsTheCallersOwnUnlessAQueueCouldTimeItOut) {
+  const bool queue = style() == Style::kQueue ||
+                     style() == Style::kQueueHeadersFirst ||
+                     style() == Style::kGenericQueue;
   for (const Rule& rule : {Rule(MaxTries(3)), WithTimeout(),
                            WithAttemptTimeout(), Hedged({2, Hours(1), {}})}) {
     Server server({Answer()});
@@ -164,7 +166,8 @@ TEST_P(SeenUnary, FirstAttemptIsTheCallersOwnUnlessATimedQueueAsksForHeaders) {
         CallUnary(style(), Before(NotesStarts(starts), server, rule), context)
             .reply,
         "hi");
-    const bool timed = rule.hedging || rule.attempt_timeout == Hours(1);
+    const bool timed = rule.attempt_timeout == Hours(1) ||
+                       (rule.hedging && style() == Style::kQueueHeadersFirst);
     ASSERT_EQ(starts.size(), 1u);
     EXPECT_EQ(starts[0].context == &context, !(timed && queue));
     EXPECT_EQ(starts[0].thread, std::this_thread::get_id());

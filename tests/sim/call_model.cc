@@ -24,8 +24,13 @@ void CallModel::BeforeEvent() {
   if (now() == last_event_ || is_done()) return;
   const absl::Duration elapsed = now() - std::exchange(last_event_, now());
   if (owed_) CheckOwedAttempt(elapsed);
+  // A hedge that its ration has denied may come when the call is twice as old.
+  while (setup_.tuner != nullptr && next_hedge_ < now()) {
+    next_hedge_ = next_hedge_ +
+                  std::max(next_hedge_ - setup_.start, absl::Milliseconds(1));
+  }
   if (next_hedge_ < now()) {
-    Expect(setup_.tuner != nullptr || !retry_.AllowsHedge(next_hedge_),
+    Expect(!retry_.AllowsHedge(next_hedge_),
            "a hedge that is allowed starts on time");
     next_hedge_ = Instant::Never();
   }

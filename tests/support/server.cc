@@ -165,6 +165,11 @@ void Server::Start() {
   Require(server_ != nullptr, "listening on " + address());
 }
 
+void Server::Drain() {
+  server_->Shutdown();
+  Stop();
+}
+
 void Server::Stop() {
   if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now());
   server_.reset();

@@ -104,6 +104,8 @@ class Server {
 
   // Drops every connection, and refuses new ones until Start.
   void Stop();
+  // Stops once the calls in flight have ended and their clients have hung up.
+  void Drain();
   void Start();
   // For long runs: visits() stays empty.
   void KeepNoVisits();

@@ -104,12 +104,14 @@ void AddIdempotencyKey(Metadata& metadata) {
   const bool is_one_batch = kind == CallKind::kUnary &&
                             Has(ops, Hook::PRE_SEND_MESSAGE) &&
                             ops.GetRecvStatus() != nullptr;
-  // A stream, or a queue's call that reads its headers first, is seen to answer
-  // only when its caller asks. A timer could fire after the server had
-  // answered.
+  // A stream, or a queue's call, is seen to answer only when its caller asks. A
+  // timeout could then fail an attempt that the server had answered. A hedge
+  // would only be wasted, and OwnUnary makes that unlikely.
+  const bool only_hedges =
+      is_one_batch && rule.attempt_timeout == absl::InfiniteDuration();
   const bool timer_is_unsafe =
       retry.is_timed() && !(MayTap(ops) && kind == CallKind::kUnary &&
-                            (is_one_batch || ApiOf(ops) != Api::kQueue));
+                            (only_hedges || ApiOf(ops) != Api::kQueue));
   // Only an attempt of ours can wait for the connection, or tell that it was
   // never sent.
   const bool minds_connection =

@@ -67,8 +67,8 @@ void OwnUnary::TakeRoute(RouteId route) {
 [[gnu::hot]] void OwnUnary::SetUpTimers() {
   const RetryState& retry = call_.retry();
   if (retry.hedges()) later_ = LaterInterceptors::OfHedgedCall(ops_, info_);
-  const Instant due = retry.start() + std::min(retry.rule().attempt_timeout,
-                                               retry.HedgeDelay());
+  const Instant due =
+      retry.sent() + std::min(retry.rule().attempt_timeout, retry.HedgeDelay());
   const Instant due_or_timeout = std::min(due, retry.deadline());
   const bool needs_timeout = retry.deadline() < deadline_;
   if (needs_timeout && CanSendTimeout(context())) {
@@ -115,36 +115,38 @@ bool OwnUnary::MoveToNewCall() {
 }
 
 void OwnUnary::OnDue() {
-  const bool may_have_answered =
-      api() == Api::kQueue && call_.retry().is_timed();
+  const bool may_have_answered = api() == Api::kQueue && call_.retry().hedges();
   call_.Build().RunAndWait(
       [&] { may_have_answered ? AwaitPoll() : StartMachine(); });
 }
 
 // The server may have answered long ago, for all we know, if the caller is not
-// polling its queue. A hedge would then be wasted, and a timeout would fail a
-// healthy call. So the machine's timers wait until the caller polls.
+// polling its queue. A hedge would then be wasted, so it waits for a poll.
 void OwnUnary::AwaitPoll() {
   InterceptedCall* const call = call_.built();
   call->Attach();  // This is a loop's thread, so there is one to be had.
-  poll_ = std::make_unique<Poll>();
+  if (poll_ == nullptr) poll_ = std::make_unique<Poll>();
+  ++poll_->probes;
+  poll_->has_come = false;
   poll_->probe.emplace(ops_, [this, call, asked = Instant::Now()] {
     call->Run([this, asked] { OnPolled(asked); });
   });
 }
 
-// On gRPC 1.51 nobody reads the connection while nobody polls. So the attempt
-// gets back the time for which the caller was away, up to its whole allowance.
+// On gRPC 1.51 nobody reads the connection while nobody polls, so a probe can
+// overtake an answer that came in time. If the caller was away, we let it read
+// for a moment and probe again. A caller that is always behind still hedges.
 void OwnUnary::OnPolled(Instant asked) {
+  constexpr absl::Duration kMoment = absl::Milliseconds(1);
+  constexpr int kMostProbes = 3;
   poll_->has_come = true;
   if (poll_->end_is_waiting) return End();
   if (started_) return;
-  InterceptedCall& call = *call_.built();
-  const RetryState& retry = call.machine().retry_state();
   const Instant now = Instant::Now();
-  const absl::Duration away = std::min(now - asked, asked - retry.start());
-  poll_->grace = call.RunAt(std::min(now + away, retry.deadline()),
-                            [this] { StartMachine(); });
+  if (now < asked + kMoment || poll_->probes == kMostProbes) {
+    return StartMachine();
+  }
+  poll_->pause = call_.built()->RunAt(now + kMoment, [this] { AwaitPoll(); });
 }
 
 [[gnu::hot]] Tap::Next OwnUnary::OnCompleted(bool /*ok*/) {
@@ -197,7 +199,7 @@ void OwnUnary::OnPolled(Instant asked) {
 
 void OwnUnary::StartMachine() {
   if (std::exchange(started_, true)) return;
-  if (poll_ != nullptr) poll_->grace.reset();
+  if (poll_ != nullptr) poll_->pause.reset();
   call_.built()->StartOwnUnary(std::move(request_), *this, deadline_,
                                std::move(later_));
 }

@@ -67,12 +67,13 @@ class OwnUnary final : public OwnCall,
   CoreCall displaced_;
   std::shared_ptr<LaterInterceptors> later_;  // If the call hedges.
 
-  // For a queue's caller, from when the first timer is due.
+  // For a queue's caller, from when a hedge is due.
   struct Poll {
     std::optional<QueueProbe> probe;
     bool has_come = false;
     bool end_is_waiting = false;
-    Timer grace;
+    int probes = 0;
+    Timer pause;
   };
   std::unique_ptr<Poll> poll_;
 };

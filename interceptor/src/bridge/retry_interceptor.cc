@@ -51,6 +51,7 @@ class RetryInterceptor final : public Interceptor {
  private:
   void OnDown(Ops& ops) {
     if (InterceptedCall* const call = call_.built()) return call->OnDown(ops);
+    if (call_.retry().is_timed()) call_.retry().NoteSending(Instant::Now());
     const FirstAttempt first =
         ChooseFirstAttempt(ops, call_.info(), call_.link(), call_.retry());
     if (first == FirstAttempt::kOwnUnary) {

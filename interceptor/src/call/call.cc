@@ -241,7 +241,7 @@ void Call::Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
   const bool reopens = stream.reopens() && retry->attempts() > 0;
   const AttemptInfo info{retry->CountAttempt(),
                          attempt_kind,
-                         owner == nullptr ? retry->start() : Now(),
+                         owner == nullptr ? retry->sent() : Now(),
                          permit.route,
                          reopens,
                          attempt.is_injected()};
@@ -278,18 +278,23 @@ void Call::StartTimers(RunningAttempt& running) {
 void Call::ScheduleHedge(Instant after) {
   const absl::Duration delay = retry->HedgeDelay();
   if (delay == absl::InfiniteDuration() || !scheduler.Attach()) return;
-  next_hedge_ = RunAt(after + delay, [this] {
-    if (retry->TryPayForHedge(scheduler)) {
-      transport.Open();
-      Plan(AttemptKind::kHedge).StartNow();
-    } else if (rule().hedging->max_extra_load) {
-      // A brief pause makes many calls late at once, and they use up the
-      // allowance. One that has really stalled is still here when it is twice
-      // as old, and by then the others have earned some back.
-      ScheduleHedge(Now() +
-                    std::max(Now() - retry->start(), absl::Milliseconds(1)));
-    }
-  });
+  next_hedge_ = RunAt(after + delay, [this] { OnHedgeDue(); });
+}
+
+void Call::OnHedgeDue() {
+  const RetryState::HedgeFare fare = retry->PayForHedge(scheduler);
+  if (fare == RetryState::HedgeFare::kPaid) {
+    transport.Open();
+    Plan(AttemptKind::kHedge).StartNow();
+  } else if (fare == RetryState::HedgeFare::kRationed) {
+    // A brief pause makes many calls late at once, and they use up the ration.
+    // One that has really stalled is still here when it is twice as old, and by
+    // then the others have earned some back.
+    const Instant now = Now();
+    next_hedge_ =
+        RunAt(now + std::max(now - retry->start(), absl::Milliseconds(1)),
+              [this] { OnHedgeDue(); });
+  }
 }
 
 // ---- Hearing from them ----

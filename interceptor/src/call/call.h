@@ -59,7 +59,7 @@ class Call final : public Attempt::Listener,
   // ---- From a first attempt that is the caller's own call ----
 
   // In place of Start, and before any event but Cancel. The attempt counts as
-  // having begun with the call, however long ago. `own` must last until
+  // having begun at RetryState::sent, however long ago. `own` must last until
   // kDone. It ends by itself at `own_deadline`, and when the caller cancels. If
   // the call's deadline is earlier, the scheduler must be attached already.
   void StartOwn(Request&& first, OwnAttempt& own, Instant own_deadline);
@@ -109,6 +109,7 @@ class Call final : public Attempt::Listener,
               AttemptKind attempt_kind, Permit permit);
   void StartTimers(RunningAttempt& running);
   void ScheduleHedge(Instant after);
+  void OnHedgeDue();
   void PassOn(RunningAttempt& running, grpc::ByteBuffer& message);
   bool Accept(RunningAttempt& running, const grpc::ByteBuffer& message);
   void ShareHeaders(RunningAttempt& running);

@@ -119,23 +119,24 @@ absl::Duration RetryState::HedgeDelay() const {
   return adaptive != nullptr ? adaptive->delay() : rule().hedging->delay;
 }
 
-bool RetryState::TryPayForHedge(Scheduler& scheduler) {
+RetryState::HedgeFare RetryState::PayForHedge(Scheduler& scheduler) {
   const Instant now = scheduler.Now();
   CallFacts facts = Facts();
   facts.retried_by_grpc = GrpcRetries();
   if (gate().throttles()) facts.gate = RetryGate::kThrottled;
   HedgeTuner* const adaptive = tuner();
-  return AllowsHedge(facts, counters_, rule().policy, now,
-                     scheduler.random()) &&
-         (adaptive == nullptr || adaptive->TrySpend()) &&
-         budget_.TryPayForHedge(now);
+  if (!AllowsHedge(facts, counters_, rule().policy, now, scheduler.random())) {
+    return HedgeFare::kRefused;
+  }
+  if (adaptive != nullptr && !adaptive->TrySpend()) return HedgeFare::kRationed;
+  return budget_.TryPayForHedge(now) ? HedgeFare::kPaid : HedgeFare::kRefused;
 }
 
 // A call that a hedge answered still took longer than the delay, so it stays on
 // the same side of the percentile as the attempt that was cut short.
 [[gnu::hot]] void RetryState::OnAnswer(Instant now) {
   if (HedgeTuner* const adaptive = tuner()) {
-    adaptive->Record(now - start_, *rule().hedging->max_extra_load);
+    adaptive->Record(now - sent_, *rule().hedging->max_extra_load);
   }
 }
 

@@ -36,6 +36,10 @@ class RetryState {
   }
 
   Instant start() const { return start_; }
+  // A caller may prepare a call long before it sends it. An attempt's timers
+  // count from the sending, which is start() unless NoteSending says otherwise.
+  Instant sent() const { return sent_; }
+  void NoteSending(Instant now) { sent_ = now; }
   // The caller's deadline or the rule's timeout, whichever comes first.
   Instant deadline() const { return deadline_; }
   // A wait ends by then, so that an attempt can still fetch the real error.
@@ -71,8 +75,10 @@ class RetryState {
   // The time from the latest attempt's start to a hedge. Infinite if no hedge
   // is to follow.
   absl::Duration HedgeDelay() const;
-  // Pays for a hedge that is due, if one is allowed.
-  bool TryPayForHedge(Scheduler& scheduler);
+  // Pays for a hedge that is due, if one is allowed. kRationed means that only
+  // an adaptive delay's limit on extra load stands in its way.
+  enum class HedgeFare { kPaid, kRationed, kRefused };
+  HedgeFare PayForHedge(Scheduler& scheduler);
   // An attempt has answered. An adaptive delay learns from how long that took.
   void OnAnswer(Instant now);
 
@@ -87,6 +93,7 @@ class RetryState {
   CallKind kind_;
   int attempts_ = 0;
   Instant start_;
+  Instant sent_ = start_;
   Instant deadline_;
   // It is looked up on first use, which a healthy call seldom reaches.
   mutable std::optional<Repeatability> repeatability_;
