@@ -31,8 +31,6 @@ function(grpc_retry_library target name)
                SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   target_include_directories(
     ${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/interceptor/include>)
-  # Protobuf and gRPC keep pointers into the library, so dlclose must leave it loaded.
-  target_link_options(${target} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
 endfunction()
 
 # grpc_retry_program(<target> <source>... LINK <library>...)

@@ -11,7 +11,7 @@ target_link_libraries(
   grpc_retry_core
   PUBLIC absl::function_ref absl::hash absl::random_bit_gen_ref
          absl::random_random absl::status absl::statusor absl::strings
-         absl::time Threads::Threads)
+         absl::time Threads::Threads ${CMAKE_DL_LIBS})
 
 layer_sources(sources options observers call transport bridge config)
 grpc_retry_library(grpc_retry grpc_retry ${sources})

@@ -34,7 +34,6 @@ foreach(plugin one two)
   add_library(${plugin} MODULE EXCLUDE_FROM_ALL plugin.cc)
   target_link_libraries(${plugin} PRIVATE grpc_retry::grpc_retry
                                           grpc_retry::scripted_server)
-  target_link_options(${plugin} PRIVATE LINKER:-z,nodelete)
 endforeach()
 add_executable(host EXCLUDE_FROM_ALL host.cc)
 target_link_libraries(host PRIVATE ${CMAKE_DL_LIBS})

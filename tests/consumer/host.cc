@@ -13,5 +13,10 @@ int main(int argc, char** argv) {
     if (!reinterpret_cast<bool (*)()>(dlsym(plugin, "RetryACall"))()) return 1;
     std::cout << argv[i] << " retried its call\n";
     dlclose(plugin);
+    if (dlopen(argv[i], RTLD_LAZY | RTLD_NOLOAD) == nullptr) {
+      std::cerr << argv[i]
+                << " was unloaded, though threads may be in its code\n";
+      return 1;
+    }
   }
 }

@@ -26,6 +26,14 @@ namespace internal {
 struct InNanos;
 struct Observing;
 struct PolicyParts;
+
+// The library's threads run a plugin's stubs and hooks, and may still be
+// leaving that code when a call returns. So each shared object that includes
+// this header has its own copy of the flag below, and stays loaded after
+// dlclose.
+bool KeepLoaded(const bool& flag_in_the_object);
+[[gnu::visibility("hidden")]] inline const bool kKeptLoaded =
+    KeepLoaded(kKeptLoaded);
 }  // namespace internal
 
 // Why a call made no further attempt. Later releases may add reasons.

@@ -4,6 +4,7 @@ cc_library(
     name = "policy",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    linkopts = ["-ldl"],
     visibility = [
         "//interceptor/src/bridge:__pkg__",
         "//interceptor/src/call:__pkg__",
