@@ -22,8 +22,8 @@ REPOSITORIES = {
 # From the Bazel Central Registry: what each version needs of the modules above, and
 # of Bazel. A gRPC or Protobuf that is not listed here is refused.
 NEEDS = {
-    ("grpc", "1.68.0"): {"abseil-cpp": "20240722.0.bcr.1", "protobuf": "28.3", "rules_cc": "0.0.9"},
-    ("protobuf", "28.3"): {"abseil-cpp": "20230802.0.bcr.1", "rules_cc": "0.0.9"},
+    ("grpc", "1.69.0"): {"abseil-cpp": "20240722.0", "protobuf": "29.0", "rules_cc": "0.0.16"},
+    ("protobuf", "29.0"): {},  # That gRPC asks for at least as much.
     ("protobuf", "35.1.bcr.1"): {"abseil-cpp": "20250512.1", "rules_cc": "0.0.17"},
 }
 BAZEL_NEEDED = {("protobuf", "35.1.bcr.1"): [">=8.0.0"]}
