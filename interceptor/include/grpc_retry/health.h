@@ -64,9 +64,12 @@ enum class Health {
   kRecovering,  // It is back, and the held calls are let go at a pace.
 };
 
-// A stable name in snake case, such as "holding".
-absl::string_view HealthName(Health health);
+// Prints a stable name in lower case, such as "holding".
 std::ostream& operator<<(std::ostream& out, Health health);
+
+namespace internal {
+absl::string_view HealthName(Health health);
+}  // namespace internal
 
 }  // namespace grpc_retry
 

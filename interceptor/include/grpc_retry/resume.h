@@ -20,6 +20,9 @@
 #include "grpcpp/support/byte_buffer.h"
 
 namespace grpc_retry {
+namespace internal {
+class Resumption;
+}  // namespace internal
 
 // What becomes of a message that a resume hook has seen.
 enum class Verdict {
@@ -43,6 +46,9 @@ class Resumer {
   virtual std::optional<Verdict> OnMessage(grpc::ByteBuffer message) = 0;
   // The request that continues after the latest message.
   virtual std::optional<grpc::ByteBuffer> NextRequest() const = 0;
+
+ private:
+  friend class internal::Resumption;
   // The latest message, if OnMessage has parsed it with Protobuf. The library
   // may then swap it into the caller's hands, and not parse it a second time.
   virtual google::protobuf::Message* LatestMessage() { return nullptr; }

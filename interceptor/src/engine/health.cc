@@ -4,7 +4,7 @@
 
 namespace grpc_retry {
 
-absl::string_view HealthName(Health health) {
+absl::string_view internal::HealthName(Health health) {
   switch (health) {
     case Health::kHealthy:
       return "healthy";
@@ -21,7 +21,7 @@ absl::string_view HealthName(Health health) {
 }
 
 std::ostream& operator<<(std::ostream& out, Health health) {
-  return out << HealthName(health);
+  return out << internal::HealthName(health);
 }
 
 }  // namespace grpc_retry
