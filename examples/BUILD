@@ -1,5 +1,20 @@
 # Each example is a test too. Run one with: bazel run //examples:hedge
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
+load("//bazel:service.bzl", "service")
+
+service(name = "store")
+
+cc_test(
+    name = "tutorial",
+    srcs = ["tutorial.cc"],
+    data = ["tutorial.json"],
+    deps = [
+        ":store",
+        "//:grpc_retry",
+        "//:scripted_server",
+        "@com_google_absl//absl/strings",
+    ],
+)
 
 cc_binary(
     name = "demo",

@@ -4,6 +4,8 @@ import pathlib
 import re
 import sys
 
+TUTORIAL_FILES = ("store.proto", "tutorial.cc", "tutorial.json")
+
 # What the manual's snippets take as given.
 PRELUDE = """
 #include <iostream>
@@ -49,11 +51,23 @@ Request Hello();
 """
 
 
+def check_tutorial(text: str) -> None:
+    """Its blocks must be in the example's files, which the tests run."""
+    files = (pathlib.Path("examples", name) for name in TUTORIAL_FILES)
+    program = "".join("".join(file.read_text().split()) for file in files)
+    for block in re.findall(r"^```(?:cpp|json|proto)\n(.*?)^```", text, re.M | re.S):
+        if "".join(block.split()) not in program:
+            raise SystemExit(f"the tutorial's example does not have this:\n{block}")
+
+
 def main(pages: list[str]) -> None:
     print(PRELUDE)
     count = 0
     for page in pages:
         text = pathlib.Path(page).read_text(encoding="utf-8")
+        if page == "docs/tutorial.md":
+            check_tutorial(text)
+            continue
         for block in re.finditer(r"^```cpp\n(.*?)^```", text, re.M | re.S):
             count += 1
             line = text.count("\n", 0, block.start(1)) + 1
