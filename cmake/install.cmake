@@ -8,9 +8,10 @@ file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FUL
 set_target_properties(${libraries} grpc_retry_command
                       PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 if(BUILD_SHARED_LIBS)
-  set_property(TARGET ${libraries} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+  set(here $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+  set_property(TARGET ${libraries} APPEND PROPERTY INSTALL_RPATH ${here})
   set_property(TARGET grpc_retry_command APPEND
-               PROPERTY INSTALL_RPATH $ORIGIN/${to_libraries})
+               PROPERTY INSTALL_RPATH ${here}/${to_libraries})
 endif()
 
 install(TARGETS ${libraries} grpc_retry_mock_retrier grpc_retry_opentelemetry

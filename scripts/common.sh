@@ -1,7 +1,9 @@
 # shellcheck shell=bash
 # What the scripts share. Sourcing it moves to the project's root.
 set -euo pipefail
-script=$(realpath "$0")
+script=$(cd "$(dirname "$0")" && pwd)/${0##*/}
+arguments=("$@")
+cores=$(nproc 2>/dev/null || sysctl -n hw.ncpu)
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # Downloads and builds go here. It is always safe to delete.
@@ -22,16 +24,17 @@ die() {
 
 # Prints the script's opening comment, and exits.
 usage() {
-  sed -n '2,/^[^#]/s/^# \?//p' "$script" >&2
+  sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$script" >&2
   exit "${1:-2}"
 }
 [[ ${1:-} != --help ]] || usage 0
 
+has() { command -v "$1" >/dev/null; }
+
 step() { printf '\n== %s (at %d s)\n' "$*" "$SECONDS" >&2; }
 
 apt_get() {
-  command -v apt-get >/dev/null ||
-    die "this needs Debian 12; docs/install.md says how to build elsewhere"
+  has apt-get || die "this script needs Debian 12; scripts/demo and scripts/test do not"
   local sudo=()
   ((EUID == 0)) || sudo=(sudo)
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@" >/dev/null
@@ -126,7 +129,7 @@ conda_env() {
   local prefix=$cache/$1
   shift
   [[ -e $prefix/.complete ]] && return
-  command -v micromamba >/dev/null ||
+  has micromamba ||
     die "this needs micromamba, to install from conda-forge: $*"
   step "Installing $*"
   rm -rf "$prefix"
@@ -143,7 +146,7 @@ debian_bazel() {
 # use_grpc VERSION: installs "debian" or a conda-forge version of
 # gRPC, and sets `toolchain` to the CMake flags that select it.
 use_grpc() {
-  need cmake ninja-build openssl
+  need ccache cmake ninja-build openssl
   toolchain=(-G Ninja)
   if [[ $1 == debian ]]; then
     need "${debian_grpc[@]}"
@@ -162,19 +165,19 @@ use_grpc() {
 # configure FOLDER "COMPILER FLAGS" [CMAKE FLAG...], after use_grpc. Abseil from
 # conda-forge links only with NDEBUG.
 configure() {
-  need ccache
-  cmake -S . -B "$1" "${toolchain[@]}" --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+  cmake -S . -B "$1" "${toolchain[@]}" --log-level=WARNING \
+    "-DCMAKE_CXX_COMPILER_LAUNCHER=$(command -v ccache || true)" \
     -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-DNDEBUG -Werror $2" "${@:3}" >&2
 }
 
 # build FOLDER [TARGET...]. It prints only warnings and errors.
-build() { ninja -C "$1" -j "$(nproc)" --quiet "${@:2}" >&2; }
+build() { ninja -C "$1" -j "$cores" --quiet "${@:2}" >&2; }
 
 # run_tests FOLDER [PROGRAM...]. It prints only failures and a summary. Many
 # tests only wait, so twice as many jobs as cores keep the cores busy.
 run_tests() {
   local names=("${@:2}")
-  ctest --test-dir "$1" -R "$(IFS='|' && echo "${names[*]:-.}")" -j "$((2 * $(nproc)))" \
+  ctest --test-dir "$1" -R "$(IFS='|' && echo "${names[*]:-.}")" -j "$((2 * cores))" \
     --output-on-failure --no-tests=error |
     grep -Ev '^ +Start +[0-9]+:| Passed +[0-9.]+ sec$'
 }
@@ -182,14 +185,6 @@ run_tests() {
 # Compiles several files as one, which halves a cold build.
 # shellcheck disable=SC2034
 joined=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=32)
-
-# Configures the build that the demo and the tests share, and sets `folder` to
-# it. It leaves the assertions on.
-configure_default() {
-  use_grpc debian
-  folder=build/default
-  configure "$folder" -UNDEBUG "${joined[@]}"
-}
 
 # The installed gRPC has no sanitizer, so Abseil's inline code must not think
 # that it has. GCC's null checks break Abseil's constant expressions, and

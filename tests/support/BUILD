@@ -10,7 +10,10 @@ service(name = "echo")
 
 cc_library(
     name = "process",
-    srcs = ["process.cc"],
+    srcs = [
+        "process.cc",
+        "usage.cc",
+    ],
     hdrs = ["process.h"],
     deps = ["@com_google_absl//absl/time"],
 )
@@ -19,7 +22,10 @@ cc_library(
     name = "support",
     srcs = glob(
         ["*.cc"],
-        exclude = ["process.cc"],
+        exclude = [
+            "process.cc",
+            "usage.cc",
+        ],
     ),
     hdrs = glob(["*.h"]),
     deps = [

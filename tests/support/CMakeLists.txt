@@ -1,5 +1,9 @@
 # Shared with the examples and benchmarks.
 add_library(process STATIC process.cc proxy.cc)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  target_sources(process PRIVATE usage.cc)
+  set_source_files_properties(usage.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
 grpc_retry_configure(process)
 target_link_libraries(process PUBLIC absl::strings absl::time)
 

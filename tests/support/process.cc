@@ -1,11 +1,8 @@
 #include "tests/support/process.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <netinet/in.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,7 +15,26 @@
 
 #include "absl/time/clock.h"
 
+#ifdef __linux__
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#endif
+
 namespace grpc_retry::test {
+namespace {
+
+// On Linux, gRPC's handlers do not run, and the child dies with this thread.
+pid_t Fork() {
+#ifdef __linux__
+  const auto id = static_cast<pid_t>(syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0));
+  if (id == 0) prctl(PR_SET_PDEATHSIG, SIGKILL);
+  return id;
+#else
+  return fork();
+#endif
+}
+
+}  // namespace
 
 void Require(bool holds, const std::string& what) {
   if (holds) return;
@@ -48,8 +64,9 @@ int BindToLoopback(int socket) {
 }
 
 ReservedPort::ReservedPort()
-    : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)),
+    : socket_(socket(AF_INET, SOCK_STREAM, 0)),
       address_("127.0.0.1:" + std::to_string(BindToLoopback(socket_))) {
+  fcntl(socket_, F_SETFD, FD_CLOEXEC);
   const int on = 1;
   // Set after binding, so that the port is one that nobody shares.
   Require(setsockopt(socket_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0,
@@ -63,11 +80,9 @@ Process::Process(std::vector<std::string> command, const std::string& log) {
   words.reserve(command.size() + 1);
   for (std::string& word : command) words.push_back(word.data());
   words.push_back(nullptr);
-  // A fork that does not run gRPC's handlers.
-  id_ = static_cast<pid_t>(syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0));
+  id_ = Fork();
   Require(id_ >= 0, "starting " + command[0]);
   if (id_ > 0) return;
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (!log.empty()) {
     const int file = open(log.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
     dup2(file, STDOUT_FILENO);
@@ -89,15 +104,6 @@ Output RunShell(const std::string& command) {
   for (int c = 0; (c = std::fgetc(pipe)) != EOF;) text += static_cast<char>(c);
   const int status = pclose(pipe);
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, text};
-}
-
-Usage CurrentUsage() {
-  const auto entries = [](const char* folder) {
-    return std::distance(std::filesystem::directory_iterator(folder), {});
-  };
-  const auto heap = mallinfo2();
-  return {static_cast<int64_t>(heap.uordblks + heap.hblkhd),
-          entries("/proc/self/task"), entries("/proc/self/fd")};
 }
 
 TemporaryFolder::TemporaryFolder()

@@ -36,8 +36,8 @@ class ReservedPort {
   std::string address_;
 };
 
-// A child process. It is killed with this object, or when the thread that
-// started it ends.
+// A child process. It is killed with this object, or on Linux when the thread
+// that started it ends.
 class Process {
  public:
   // Its output goes to the file `log`, if given.
@@ -58,7 +58,7 @@ struct Output {
 // Runs a shell command to its end, and gathers its standard output.
 Output RunShell(const std::string& command);
 
-// What this process is using.
+// What this process is using. Only Linux has it.
 struct Usage {
   int64_t heap_bytes;
   int64_t threads;
