@@ -3,6 +3,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 oldest_grpc=1.51
+arguments=("$@")
 
 # Prints what the build needs and this system lacks.
 missing() {

@@ -2,7 +2,6 @@
 # What the scripts share. Sourcing it moves to the project's root.
 set -euo pipefail
 script=$(cd "$(dirname "$0")" && pwd)/${0##*/}
-arguments=("$@")
 cores=$(nproc 2>/dev/null || sysctl -n hw.ncpu)
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
