@@ -93,6 +93,103 @@ TEST_P(LatePoll, EndsIfItWasCancelledMeanwhile) {
   EXPECT_EQ(status_.error_code(), grpc::CANCELLED);
 }
 
+// The caller polls until its hedge has reached the server, and then stays away.
+// The test itself is the server, so that it can put the two answers in order.
+class LatePollAfterAHedge : public testing::Test {
+ protected:
+  struct Arrival {
+    grpc::ServerContext context;
+    echo::Note request;
+    grpc::ServerAsyncResponseWriter<echo::Note> writer{&context};
+  };
+
+  void SetUp() override {
+    grpc::ServerBuilder builder;
+    builder.AddListeningPort(port_.address(), grpc::InsecureServerCredentials())
+        .RegisterService(&service_);
+    server_queue_ = builder.AddCompletionQueue();
+    server_ = builder.BuildAndStart();
+    const ChannelPtr channel =
+        CreateChannel(port_.address(), grpc::InsecureChannelCredentials(),
+                      Options(HedgedAfterAnHour()).AddObserver(watcher_));
+    ASSERT_TRUE(channel->WaitForConnected(
+        absl::ToChronoTime(absl::Now() + Minutes(1))));
+    stub_ = echo::Echo::NewStub(channel);
+    stub_->AsyncUnary(&context_, MakeNote("hi"), queue_.get())
+        ->Finish(&reply_, &status_, &queue_);
+    PollUntilItComes(first_);
+    testkit::AdvanceTime(Hours(1));
+    PollUntilItComes(hedge_);
+  }
+  void TearDown() override {
+    server_->Shutdown(std::chrono::system_clock::now());
+    server_queue_->Shutdown();
+    while (HasEvent(*server_queue_)) continue;
+  }
+
+  void AnswerFirstAttempt() {
+    first_.writer.Finish(first_.request, grpc::Status::OK, this);
+    Await([&] { return HasEvent(*server_queue_); }, "the answer to be sent");
+    // The client reads its connection in order, so after this it has the
+    // answer.
+    grpc::ClientContext context;
+    ASSERT_EQ(stub_->Download(&context, {})->Finish().error_code(),
+              grpc::UNIMPLEMENTED);
+  }
+  void FailHedgeAndPoll() {
+    const int ended = watcher_->attempts;
+    hedge_.writer.FinishWithError({grpc::NOT_FOUND, "a lagging replica"}, this);
+    Await([&] { return HasEvent(*server_queue_); }, "the failure to be sent");
+    watcher_->AwaitAttempts(ended + 1);
+    queue_.Next();
+  }
+
+  echo::Note reply_;
+  grpc::Status status_;
+
+ private:
+  static bool HasEvent(grpc::CompletionQueue& queue) {
+    void* tag = nullptr;
+    bool ok = false;
+    return queue.AsyncNext(&tag, &ok, gpr_time_0(GPR_CLOCK_MONOTONIC)) ==
+           grpc::CompletionQueue::GOT_EVENT;
+  }
+  void PollUntilItComes(Arrival& arrival) {
+    service_.RequestUnary(&arrival.context, &arrival.request, &arrival.writer,
+                          server_queue_.get(), server_queue_.get(), this);
+    Await(
+        [&] {
+          EXPECT_FALSE(HasEvent(*queue_.get()));
+          testkit::AdvanceTime(absl::Milliseconds(1));
+          return HasEvent(*server_queue_);
+        },
+        "an attempt");
+  }
+
+  const std::shared_ptr<Watcher> watcher_ = std::make_shared<Watcher>();
+  const ReservedPort port_;
+  echo::Echo::WithAsyncMethod_Unary<echo::Echo::Service> service_;
+  std::unique_ptr<grpc::ServerCompletionQueue> server_queue_;
+  std::unique_ptr<grpc::Server> server_;
+  Arrival first_;
+  Arrival hedge_;
+  std::unique_ptr<echo::Echo::Stub> stub_;
+  Queue queue_;
+  grpc::ClientContext context_;
+};
+
+TEST_F(LatePollAfterAHedge, GetsTheAnswerThatCameBeforeTheHedgeFailed) {
+  AnswerFirstAttempt();
+  FailHedgeAndPoll();
+  EXPECT_EQ(status_.error_code(), grpc::OK);
+  EXPECT_EQ(reply_.text(), "hi");
+}
+
+TEST_F(LatePollAfterAHedge, GetsTheHedgesFailureIfNoAnswerCame) {
+  FailHedgeAndPoll();
+  EXPECT_EQ(status_.error_code(), grpc::NOT_FOUND);
+}
+
 // The server answers only once every timer that is due has had its turn.
 Handler AnswerOnceTheLoopsRest() {
   return [](Exchange& exchange) {

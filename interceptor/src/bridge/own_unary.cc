@@ -155,7 +155,7 @@ void OwnUnary::OnPolled(Instant asked) {
   if (call == nullptr || !messages_.received().Valid()) return Next::kUpPass;
   call->RunAndWait([&] {
     StartMachine();
-    if (!call->machine().AcceptOwnMessage({})) messages_.received().Clear();
+    if (!call->machine().AcceptOwnReply()) messages_.received().Clear();
   });
   return Next::kUpPass;
 }

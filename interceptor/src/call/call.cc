@@ -117,10 +117,25 @@ bool Call::AcceptOwnMessage(const grpc::ByteBuffer& message) {
   return Accept(attempts_.Find(*own_), message);
 }
 
+// A reply may have been waiting in its caller's queue since before a hedge
+// failed for good. A bare channel would deliver it, so it overrules the hedge.
+bool Call::AcceptOwnReply() {
+  if (stop_reason_ != StopReason::kPermanent || commit) {
+    return AcceptOwnMessage({});
+  }
+  attempts_.Find(*own_).has_message = true;
+  return true;
+}
+
 Call::Answerer Call::OnOwnEnd(const AttemptResult& result) {
   Answerer answerer = Answerer::kCall;
   Run([&] {
     RunningAttempt ended = attempts_.Remove(*own_);
+    if (ended.has_message && !commit && result.status.ok()) {
+      // AcceptOwnReply has overruled a hedge.
+      ended.fate = RunningAttempt::Fate::kWanted;
+      reply_.reset();
+    }
     if (const std::optional<StopReason> reason = AfterAttempt(ended, result)) {
       answerer = Answerer::kOwnAttempt;
       own_status_ = &result.status;

@@ -72,9 +72,12 @@ class Call final : public Attempt::Listener,
   // hook reads the message.
   bool AcceptOwnHeaders();
   bool AcceptOwnMessage(const grpc::ByteBuffer& message);
+  // In place of AcceptOwnMessage, for a reply that has come with its status. If
+  // this returns true, OnOwnEnd follows.
+  bool AcceptOwnReply();
   // The message just accepted, if a resume hook has parsed it. Otherwise null.
   google::protobuf::Message* parsed_message() const { return stream.parsed(); }
-  // Whether the three events above can no longer change anything.
+  // Whether the events above can no longer change anything.
   bool ignores_own_traffic() const { return commit && !stream.has_hook(); }
   // The attempt has ended, and is holding back the caller's status batch. If
   // this returns kOwnAttempt, OwnAttempt::Finish comes now or later. Otherwise
