@@ -37,7 +37,7 @@ inline nostd::string_view TextOf(absl::string_view text) {
 
 class Attributes final : public opentelemetry::common::KeyValueIterable {
  public:
-  explicit Attributes(const SpanAttributes& list) : list_(list) {}
+  Attributes(const SpanAttributes& list) : list_(list) {}
 
   static AttributeValue ValueOf(const SpanAttribute& attribute) {
     return std::visit(Convert(), attribute.value);
