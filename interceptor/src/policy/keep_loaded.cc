@@ -9,7 +9,8 @@ namespace grpc_retry::internal {
 bool KeepLoaded(const bool& flag_in_the_object) {
   Dl_info object;
   if (dladdr(&flag_in_the_object, &object) != 0 &&
-      dlopen(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD) != nullptr) {
+      dlopen(object.dli_fname, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD) !=
+          nullptr) {
     return true;
   }
   dlerror();  // Leaves no error for the program's next look.
