@@ -5,12 +5,19 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 oldest_grpc=1.51
 arguments=("$@")
 
+# has_version TOOL OLDEST
+has_version() {
+  has "$1" && printf '%s\n' "$2" "$("$1" --version | grep -Eom1 '[0-9][0-9.]+')" | sort -CV
+}
+
 # Prints what the build needs and this system lacks.
 missing() {
   local tool
-  for tool in "${CXX:-c++}" cmake ninja pkg-config protoc grpc_cpp_plugin openssl; do
+  for tool in "${CXX:-c++}" pkg-config protoc grpc_cpp_plugin openssl; do
     has "$tool" || printf '%s, ' "$tool"
   done
+  has_version cmake 3.21 || printf 'CMake 3.21 or later, '
+  has_version ninja 1.11 || printf 'Ninja 1.11 or later, '
   pkg-config --atleast-version=$oldest_grpc grpc++ 2>/dev/null ||
     printf 'gRPC %s or later, ' $oldest_grpc
   pkg-config --exists gmock 2>/dev/null || printf 'GoogleMock, '
@@ -26,7 +33,7 @@ apt_has_grpc() {
 
 # Runs this script again, in the environment that environment.yml describes.
 run_in_conda() {
-  local prefix
+  local prefix run=(run)
   prefix=$cache/environment-$(cksum <environment.yml | cut -d' ' -f1)
   if [[ ! -e $prefix/.complete ]]; then
     step "Installing gRPC and a compiler from conda-forge, in $prefix"
@@ -34,7 +41,8 @@ run_in_conda() {
     "$1" env create -q -y -p "$prefix" -f environment.yml >&2
     touch "$prefix/.complete"
   fi
-  GRPC_RETRY_IN_CONDA=1 exec "$1" run -p "$prefix" "$script" ${arguments[@]+"${arguments[@]}"}
+  [[ $1 != conda ]] || run+=(--no-capture-output)
+  GRPC_RETRY_IN_CONDA=1 exec "$1" "${run[@]}" -p "$prefix" "$script" ${arguments[@]+"${arguments[@]}"}
 }
 
 install_what_is_missing() {
@@ -44,7 +52,8 @@ install_what_is_missing() {
   [[ -z ${GRPC_RETRY_IN_CONDA:-} ]] || die "the environment in $CONDA_PREFIX lacks ${lacks%, }"
   if apt_has_grpc; then
     need "${debian_grpc[@]}" ccache cmake ninja-build
-    return
+    lacks=$(missing)
+    [[ -n $lacks ]] || return 0
   fi
   for conda in micromamba mamba conda; do
     if has $conda; then run_in_conda $conda; fi
@@ -61,7 +70,7 @@ configure_default() {
   folder=build/default
   toolchain=(-G Ninja)
   if [[ -n ${CONDA_PREFIX:-} && $(command -v grpc_cpp_plugin) == "$CONDA_PREFIX"/* ]]; then
-    folder=build/conda
+    folder=build/conda-${CONDA_PREFIX##*/}
     toolchain+=("-DCMAKE_PREFIX_PATH=$CONDA_PREFIX")
     # On Linux, conda-forge's compiler has these only under other names.
     has ar || toolchain+=("-DCMAKE_AR=$(command -v gcc-ar)" "-DCMAKE_RANLIB=$(command -v gcc-ranlib)")
@@ -77,7 +86,7 @@ configure_default() {
 # Tells the tests of the servers that can be had. They skip what needs any other.
 use_any_servers() {
   if [[ $folder == build/default ]] && grep -qsx VERSION_CODENAME=bookworm /etc/os-release &&
-    has apt-get && { ((EUID == 0)) || has sudo; }; then
+    has apt-get && { ((EUID == 0)) || sudo -n true 2>/dev/null; }; then
     use_servers
     return
   fi

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What the scripts share. Sourcing it moves to the project's root.
 set -euo pipefail
+unset CDPATH
 script=$(cd "$(dirname "$0")" && pwd)/${0##*/}
 cores=$(nproc 2>/dev/null || sysctl -n hw.ncpu)
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -34,9 +35,9 @@ step() { printf '\n== %s (at %d s)\n' "$*" "$SECONDS" >&2; }
 
 apt_get() {
   has apt-get || die "this script needs Debian 12; scripts/demo and scripts/test do not"
-  local sudo=()
-  ((EUID == 0)) || sudo=(sudo)
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@" >/dev/null
+  local as_root=(env)
+  ((EUID == 0)) || as_root=(sudo env)
+  "${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get -qq "$@" >/dev/null
 }
 
 # Installs those of the named Debian packages that are missing.
