@@ -49,10 +49,10 @@ class Step {
     options.Amend("store.Store", "Append",
                   [](grpc_retry::Rule& rule) { rule.idempotency_key = true; });
     options.SetIdempotent("store.Store", "Append");
+    auto stub = Store::NewStub(
+        grpc_retry::CreateChannel(address, credentials, options));
     grpc::ClientContext context;
-    const grpc::Status status =
-        Store::NewStub(grpc_retry::CreateChannel(address, credentials, options))
-            ->Append(&context, item, &reply);
+    const grpc::Status status = stub->Append(&context, item, &reply);
     const auto attempts = server.received(kAppend);
     return status.ok() && attempts.size() == 2 &&
            !attempts[0].Header("idempotency-key").empty() &&
@@ -70,7 +70,8 @@ class Step {
     }
     auto stub =
         Store::NewStub(grpc_retry::CreateChannel(address, credentials, *live));
-    if (!Get(*stub)) return false;
+    grpc::ClientContext context;
+    if (!Get(*stub) || !stub->Append(&context, item, &reply).ok()) return false;
 
     const std::string page = grpc_retry::PrometheusText(*counters);
     return absl::StrContains(

@@ -34,7 +34,8 @@ std::shared_ptr<grpc::Channel> CreateChannel(
     const LiveOptions& options, const grpc::ChannelArguments& arguments = {});
 
 // The same with your own interceptors, which come before this one. Each sees a
-// call once, with typed messages.
+// call once. Its messages are typed, except that gRPC gives only the bytes of a
+// completion queue's unary request.
 std::shared_ptr<grpc::Channel> CreateChannel(
     const std::string& target,
     const std::shared_ptr<grpc::ChannelCredentials>& credentials,
@@ -69,7 +70,7 @@ absl::Status InstallGlobally(Options options);
 absl::Status InstallGlobally(const LiveOptions& options);
 
 // For a channel with interceptors that must follow this one. Those before this
-// one, and a global one, see each call once, with typed messages. Those after
+// one, and a global one, see each call once, as on a bare channel. Those after
 // it see each attempt, with typed messages only on one that is the caller's own
 // call. Both may run on shared threads, where blocking holds up other calls.
 // Use a factory for one channel only, or as gRPC's global one.
