@@ -12,7 +12,7 @@ mkdir -p "$cache"
 
 # What ccache needs to accept a precompiled header, and to serve every checkout.
 export CCACHE_DIR=$cache/ccache CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
-export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+export CCACHE_SLOPPINESS=pch_defines,time_macros
 
 debian_grpc=(g++ pkg-config libgrpc++-dev libprotobuf-dev protobuf-compiler-grpc
   libgmock-dev libbenchmark-dev openssl)
