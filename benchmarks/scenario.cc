@@ -177,7 +177,7 @@ void PrintLatencies(const Channel& channel, const std::string& when) {
 
 // What calls that wait for a dead backend cost, and do to a healthy channel.
 [[noreturn]] void WaitForADeadBackend(const std::string& address) {
-  constexpr int kCalls = 100'000;
+  const int calls = CircuitBreaker().max_held_calls;  // No more may wait.
   const auto credentials = grpc::InsecureChannelCredentials();
   Rule rule(MaxTries(3));
   rule.wait_for_connection = absl::Hours(1);
@@ -188,7 +188,7 @@ void PrintLatencies(const Channel& channel, const std::string& when) {
   const test::ReservedPort dead;
   Load load(CreateChannel(dead.address(), credentials, rule));
   const std::string request = Request(kEcho);
-  for (int i = 0; i < kCalls; ++i) load.Start(request, absl::Hours(2));
+  for (int i = 0; i < calls; ++i) load.Start(request, absl::Hours(2));
   load.PollUntil(absl::Now() + Seconds(5));  // For the last ones to settle.
 
   const absl::Time start = absl::Now();
@@ -199,7 +199,7 @@ void PrintLatencies(const Channel& channel, const std::string& when) {
             << std::endl;
   PrintLatencies(healthy, "during");
   load.PollUntil(absl::Now() + absl::Milliseconds(100));
-  test::Require(load.running() == kCalls, "every call is still waiting");
+  test::Require(load.running() == calls, "every call is still waiting");
   std::_Exit(0);
 }
 
