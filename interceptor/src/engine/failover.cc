@@ -95,7 +95,9 @@ Failover::Choice Failover::Choose(const Candidate& call, Instant now) const {
   // It has tried them all, and goes round again.
   Routes order = InOrder();
   const auto previous = absl::c_find(order, way.previous);
-  if (previous != order.end()) absl::c_rotate(order, std::next(previous));
+  if (previous != order.end()) {
+    std::rotate(order.begin(), std::next(previous), order.end());
+  }
   const auto next = absl::c_find_if(order, [&](RouteId route) {
     return StateOf(route) != State::kUnreachable;
   });
