@@ -7,6 +7,7 @@ namespace grpc_retry::sim {
 
 RetryModel::RetryModel(FakeScheduler& scheduler, const CallSetup& setup)
     : scheduler_(scheduler), setup_(setup), since_(setup.start) {
+  scheduler_.UseOwnJitter();
   if (setup_.budget == nullptr) return;
   setup_.budget->OnCall(setup_.start);
   ++account_use_.calls;
@@ -168,7 +169,7 @@ std::optional<StopReason> RetryModel::TooLate(Instant due) const {
 // The model decides just before the call does, so a copy of the generator gives
 // it the call's jitter.
 absl::Duration RetryModel::NextDelay() {
-  Random preview = scheduler_.world().random();
+  Random preview = scheduler_.jitter();
   const absl::Status status;
   return setup_.known->delays.Decide({tries_, step_++, {}, {}, status, preview})
       .delay();

@@ -1,6 +1,7 @@
 #ifndef GRPC_RETRY_SRC_SIM_FAKE_SCHEDULER_H_
 #define GRPC_RETRY_SRC_SIM_FAKE_SCHEDULER_H_
 
+#include <optional>
 #include <utility>
 
 #include "interceptor/src/call/scheduler.h"
@@ -18,11 +19,16 @@ class FakeScheduler final : public internal::Scheduler {
       : world_(world), id_(id), probe_(probe) {}
 
   Instant Now() override { return world_.now(); }
-  absl::BitGenRef random() override { return world_.random(); }
+  absl::BitGenRef random() override { return jitter(); }
   bool Attach() override;
   void Detach() override { attached_ = false; }
   internal::Timer RunAt(Instant when, Task task) override;
   Poster NewPoster() override;
+
+  // The call's jitter comes from the world's generator, from which every
+  // scheduled event draws too. One of its own lets a model foresee the jitter.
+  void UseOwnJitter() { jitter_.emplace(world_.random()()); }
+  Random& jitter() { return jitter_ ? *jitter_ : world_.random(); }
 
   // Makes Attach fail before `when`.
   void WithholdThreadUntil(Instant when) { thread_from_ = when; }
@@ -57,6 +63,7 @@ class FakeScheduler final : public internal::Scheduler {
   World& world_;
   const int id_;
   World::Probe* const probe_;
+  std::optional<Random> jitter_;
   Instant thread_from_;
   bool attached_ = false;
   int timers_ = 0;
