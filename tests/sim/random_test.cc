@@ -35,6 +35,14 @@ TEST(RandomCalls, KeepEveryPromiseInEveryStateAndForEveryReason) {
   EXPECT_GT(tally.resumes, 0);
 }
 
+// In this scenario a hedge's hook lets it go, a server's delay then postpones
+// it, and the connection drops meanwhile.
+TEST(RandomCalls, APostponedAttemptWaitsForALostConnection) {
+  constexpr uint64_t kSeed = 140528;
+  EXPECT_EQ(RunScenario(kSeed, World::History::kOff).broken_promise, nullptr)
+      << DescribeFailure(kSeed);
+}
+
 TEST(RandomCalls, OneSeedGivesOneHistory) {
   const auto history_of = [](uint64_t seed) {
     return RunScenario(seed, World::History::kOn).history;

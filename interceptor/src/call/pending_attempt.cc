@@ -50,6 +50,12 @@ void PendingAttempt::Proceed() {
   // The kill switch has posted an event, which drops the attempt.
   if (!is_first() && !core_.retry->retry_switch().is_on()) return;
   if (due_ > core_.Now()) return WaitUntilDue();
+  // Since the gate let this attempt go, it has waited for its hook, and perhaps
+  // for a server's delay. The connection may have been lost meanwhile.
+  if (permit_ &&
+      core_.transport.Connect(permit_->route) != Connectivity::kConnected) {
+    permit_.reset();
+  }
   if (!permit_ && (WaitForReader() || WaitForBudget() || WaitAtGate())) {
     return;
   }
@@ -214,11 +220,6 @@ void PendingAttempt::AfterHook(const HookState& edited) {
   }
   core_.request.metadata = edited.metadata;
   core_.request.credentials = edited.credentials;
-  // The connection may have been lost while the hook was at work.
-  if (permit_ &&
-      core_.transport.Connect(permit_->route) != Connectivity::kConnected) {
-    permit_.reset();
-  }
   Proceed();
 }
 
