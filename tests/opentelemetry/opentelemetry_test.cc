@@ -119,6 +119,21 @@ TEST(OpenTelemetry, RecordsReasonsAndGaugesUnderGrpcsOwnLabels) {
           {"grpc_retry.budget_left_ratio" + target, 0.5}}));
 }
 
+TEST(OpenTelemetry, CountsACodeThatGrpcDoesNotDefineAsUnknown) {
+  sdk::MeterProvider provider;
+  const auto reader = std::make_shared<Reader>();
+  provider.AddMetricReader(reader);
+  Server server({Fail(static_cast<grpc::StatusCode>(17))});
+  CallUnary(server.Connect(
+      Options(MaxTries(2)).AddObserver(NewOpenTelemetryObserver(provider))));
+  EXPECT_THAT(reader->Points(),
+              testing::Contains(testing::Pair(
+                  "grpc_retry.attempts grpc.method=echo.Echo/Unary "
+                  "grpc.status=UNKNOWN grpc.target=dns:///" +
+                      server.address() + " kind=first",
+                  1)));
+}
+
 TEST(OpenTelemetry, GaugesOfAChannelThatIsGoneReturnToRest) {
   sdk::MeterProvider provider;
   const auto reader = std::make_shared<Reader>();

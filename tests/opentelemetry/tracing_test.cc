@@ -224,6 +224,12 @@ TEST_F(Tracing, DescribesAFailedCallAndEachOfItsAttempts) {
   EXPECT_EQ(ValueOf<int64_t>(second, "previous-rpc-attempts"), 1);
 }
 
+TEST_F(Tracing, NamesACodeThatGrpcDoesNotDefine) {
+  Server server({Fail(static_cast<grpc::StatusCode>(17))});
+  CallUnary(server.Connect(Traced(MaxTries(2))));
+  EXPECT_EQ(ValueOf<std::string>(Only(kCall), "error.type"), "code 17");
+}
+
 TEST_F(Tracing, GivesAHedgeASpanBesideTheAttemptThatItBeats) {
   Server server({Continuing(Stall()), Continuing(Answer())});
   const ChannelPtr channel = server.Connect(Traced(Hedged({2, Hours(1), {}})));

@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "grpc_retry/observer.h"
 #include "grpc_retry/opentelemetry_tracer.h"  // IWYU pragma: export
 #include "grpc_retry/snapshot.h"
@@ -155,8 +156,12 @@ class OpenTelemetryObserver final : public Observer {
     labels.emplace_back("kind", attempt.hedge        ? "hedge"
                                 : attempt.number > 1 ? "retry"
                                                      : "first");
-    const std::string status = absl::StatusCodeToString(
-        static_cast<absl::StatusCode>(attempt.status.error_code()));
+    // A server can send any number. Abseil reads one that gRPC does not define
+    // as UNKNOWN, which keeps the label's values few.
+    const auto code =
+        static_cast<absl::StatusCode>(attempt.status.error_code());
+    const std::string status =
+        absl::StatusCodeToString(absl::Status(code, "").code());
     labels.emplace_back("grpc.status", status);
     if (attempt.rejected) {
       rejected_replies_->Add(1, LabelsOf(method, attempt.target));

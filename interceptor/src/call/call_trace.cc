@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "interceptor/src/base/text.h"
 #include "interceptor/src/options/method_descriptor.h"
 
 namespace grpc_retry::internal {
@@ -69,8 +70,8 @@ void SetAddress(TraceSpan& span, Text address_key, Text port_key, Text name) {
 
 void EndSpan(TraceSpan& span, const grpc::Status& status, Text target,
              Text peer) {
-  const std::string code = absl::StatusCodeToString(
-      static_cast<absl::StatusCode>(status.error_code()));
+  const std::string code =
+      Describe(static_cast<absl::StatusCode>(status.error_code()), "");
   span.Set(
       {{"rpc.response.status_code", code}, {"grpc.target", ForExport(target)}});
   SetAddress(span, "server.address", "server.port", target);
