@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "interceptor/src/base/text.h"
 
@@ -72,6 +73,24 @@ bool IsPlainHostAndPort(absl::string_view target) {
            return absl::ascii_isalnum(each) ||
                   absl::StrContains(is_ipv6 ? ".:[]" : ".:-_", each);
          });
+}
+
+HostAndPort SplitHostAndPort(absl::string_view name) {
+  const std::string plain =
+      absl::StrReplaceAll(name, {{"%5B", "["}, {"%5D", "]"}});
+  absl::string_view host = plain;
+  const bool may_have_port = absl::ConsumePrefix(&host, kDefaultScheme) ||
+                             absl::ConsumePrefix(&host, "ipv4:") ||
+                             absl::ConsumePrefix(&host, "ipv6:");
+  const size_t colon = host.rfind(':');
+  int64_t port = 0;
+  if (!may_have_port || absl::StrContains(host, ',') ||
+      colon == absl::string_view::npos ||
+      !absl::SimpleAtoi(host.substr(colon + 1), &port)) {
+    return {std::string(absl::StripPrefix(host, "unix:")), std::nullopt};
+  }
+  host = absl::StripSuffix(absl::StripPrefix(host.substr(0, colon), "["), "]");
+  return {std::string(host), port};
 }
 
 absl::Status CheckTarget(absl::string_view target) {

@@ -2,6 +2,8 @@
 #ifndef GRPC_RETRY_SRC_BASE_TARGET_NAME_H_
 #define GRPC_RETRY_SRC_BASE_TARGET_NAME_H_
 
+#include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -22,6 +24,14 @@ bool HasNoHostName(absl::string_view target);
 // or a "?", could make gRPC connect to another host than the text seems to
 // name.
 bool IsPlainHostAndPort(absl::string_view target);
+
+// Splits a canonical target or a peer, such as "dns:///store:443" or
+// "ipv6:[::1]:443". A socket's path, or a list of addresses, is all host.
+struct HostAndPort {
+  std::string host;
+  std::optional<int64_t> port;
+};
+HostAndPort SplitHostAndPort(absl::string_view name);
 
 // Finds the mistakes that would make a target fail only once it is needed.
 absl::Status CheckTarget(absl::string_view target);

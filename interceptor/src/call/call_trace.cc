@@ -6,10 +6,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "interceptor/src/base/target_name.h"
 #include "interceptor/src/base/text.h"
 #include "interceptor/src/options/method_descriptor.h"
 
@@ -48,24 +47,12 @@ void SetTraceHeader(Text name, Text text, Metadata& metadata) {
   metadata.emplace(std::move(key), std::move(value));
 }
 
-// `name` is a target or a peer, such as "dns:///store:443" or "ipv6:[::1]:443".
+// `name` is a target or a peer.
 void SetAddress(TraceSpan& span, Text address_key, Text port_key, Text name) {
   if (name.empty()) return;
-  const std::string plain =
-      absl::StrReplaceAll(name, {{"%5B", "["}, {"%5D", "]"}});
-  Text host = plain;
-  const bool may_have_port = absl::ConsumePrefix(&host, "dns:///") ||
-                             absl::ConsumePrefix(&host, "ipv4:") ||
-                             absl::ConsumePrefix(&host, "ipv6:");
-  const size_t colon = host.rfind(':');
-  int64_t port = 0;
-  if (may_have_port && !absl::StrContains(host, ',') && colon != Text::npos &&
-      absl::SimpleAtoi(host.substr(colon + 1), &port)) {
-    host =
-        absl::StripSuffix(absl::StripPrefix(host.substr(0, colon), "["), "]");
-    span.Set({{port_key, port}});
-  }
-  span.Set({{address_key, ForExport(absl::StripPrefix(host, "unix:"))}});
+  const HostAndPort address = SplitHostAndPort(name);
+  if (address.port) span.Set({{port_key, *address.port}});
+  span.Set({{address_key, ForExport(address.host)}});
 }
 
 void EndSpan(TraceSpan& span, const grpc::Status& status, Text target,
