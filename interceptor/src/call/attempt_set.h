@@ -16,6 +16,10 @@ struct RunningAttempt {
     kTimedOut,   // Cancelled by the rule's attempt timeout or idle timeout.
     kRerouted,   // Cancelled unsent, because another route connected first.
     kDismissed,  // Cancelled because the call no longer needs it.
+    // Dismissed when a hedge failed for good, but its reply was already waiting
+    // in its caller's queue. A bare channel would deliver that reply, so the
+    // attempt wins after all if its status is OK.
+    kRepliedFirst,
   };
   enum class Reading {
     kNotYet,  // There has been no room for a message since it started.

@@ -117,24 +117,21 @@ bool Call::AcceptOwnMessage(const grpc::ByteBuffer& message) {
   return Accept(attempts_.Find(*own_), message);
 }
 
-// A reply may have been waiting in its caller's queue since before a hedge
-// failed for good. A bare channel would deliver it, so it overrules the hedge.
 bool Call::AcceptOwnReply() {
-  if (stop_reason_ != StopReason::kPermanent || commit) {
-    return AcceptOwnMessage({});
-  }
-  attempts_.Find(*own_).has_message = true;
+  const bool hedge_failed = stop_reason_ == StopReason::kPermanent && !commit;
+  if (!hedge_failed) return AcceptOwnMessage({});
+  attempts_.Find(*own_).fate = RunningAttempt::Fate::kRepliedFirst;
   return true;
 }
 
 Call::Answerer Call::OnOwnEnd(const AttemptResult& result) {
+  using Fate = RunningAttempt::Fate;
   Answerer answerer = Answerer::kCall;
   Run([&] {
     RunningAttempt ended = attempts_.Remove(*own_);
-    if (ended.has_message && !commit && result.status.ok()) {
-      // AcceptOwnReply has overruled a hedge.
-      ended.fate = RunningAttempt::Fate::kWanted;
-      reply_.reset();
+    if (ended.fate == Fate::kRepliedFirst) {
+      ended.fate = result.status.ok() ? Fate::kWanted : Fate::kDismissed;
+      if (ended.is_wanted()) reply_.reset();
     }
     if (const std::optional<StopReason> reason = AfterAttempt(ended, result)) {
       answerer = Answerer::kOwnAttempt;
