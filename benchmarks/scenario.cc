@@ -194,7 +194,7 @@ void PrintLatencies(const Channel& channel, const std::string& when) {
   const absl::Time start = absl::Now();
   const absl::Duration used = ProcessorTime();
   absl::SleepFor(Seconds(10));
-  std::cout << "core_share,"
+  std::cout << "waiting_calls," << calls << "\ncore_share,"
             << absl::FDivDuration(ProcessorTime() - used, absl::Now() - start)
             << std::endl;
   PrintLatencies(healthy, "during");

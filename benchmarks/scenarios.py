@@ -106,7 +106,8 @@ def memory() -> None:
 
 def waiting() -> None:
     facts = run("waiting", "ours")["ours"].facts
-    print(f"\n10,000 waiting calls use {facts['core_share']:.2%} of a core.")
+    calls, share = facts["waiting_calls"], facts["core_share"]
+    print(f"\n{calls:,.0f} waiting calls use {share:.2%} of a core.")
     harness.print_header("healthy calls", "before, us", "during, us", "ratio")
     for name in ("plain_p50", "plain_p99", "retried_p50", "retried_p99"):
         before, during = (1e6 * facts[f"{name}_{w}"] for w in ("before", "during"))
