@@ -23,7 +23,8 @@ REPOSITORIES = {
 # of Bazel. A gRPC or Protobuf that is not listed here is refused.
 NEEDS = {
     ("grpc", "1.69.0"): {"abseil-cpp": "20240722.0", "protobuf": "29.0", "rules_cc": "0.0.16"},
-    ("protobuf", "29.0"): {},  # That gRPC asks for at least as much.
+    # The real one asks for no more than that gRPC does.
+    ("protobuf", "29.0"): {"abseil-cpp": "20240722.0", "rules_cc": "0.0.16"},
     ("protobuf", "35.1.bcr.1"): {"abseil-cpp": "20250512.1", "rules_cc": "0.0.17"},
 }
 BAZEL_NEEDED = {("protobuf", "35.1.bcr.1"): [">=8.0.0"]}
