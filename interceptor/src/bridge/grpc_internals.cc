@@ -358,17 +358,20 @@ bool MessageOps::DeliverParsed(google::protobuf::Message& parsed) {
 
 void MessageOps::KeepParser() {
   struct Lent final : gi::DeserializeFunc {
-    grpc::Status Deserialize(ByteBuffer* /*bytes*/) override {
-      return grpc::Status::CANCELLED;  // The batch got no message.
+    explicit Lent(gi::DeserializeFunc& parser) : parser(parser) {}
+    grpc::Status Deserialize(ByteBuffer* bytes) override {
+      return parser.Deserialize(bytes);
     }
+    gi::DeserializeFunc& parser;
   };
   if (Beside<TypedReceiveOp, TypedFlag, TypedMessage>(receive_failed_) ==
       message_) {
     return;  // A typed operation has no parser.
   }
-  parser_ = std::exchange(
-      Beside<UntypedReceiveOp, UntypedFlag, UntypedParser>(receive_failed_),
-      std::make_unique<Lent>());
+  auto& in_batch =
+      Beside<UntypedReceiveOp, UntypedFlag, UntypedParser>(receive_failed_);
+  parser_ = std::move(in_batch);
+  in_batch = std::make_unique<Lent>(*parser_);
 }
 
 void MessageOps::TurnAround(Ops& ops) {

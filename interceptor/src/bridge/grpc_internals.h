@@ -100,7 +100,7 @@ class MessageOps {
   // the caller's, and returns true. gRPC then parses nothing, and
   // ResumeReceiving must follow the up pass. Needs kTap.
   bool DeliverParsed(google::protobuf::Message& parsed);
-  // Call it before the up pass of a batch that got no message. gRPC would
+  // Call it before the up pass of a batch that may be turned around. gRPC would
   // destroy some operations' parsers, which TurnAround needs. Needs kTap.
   void KeepParser();
   // Makes the batch, which is on its way up, go down again to be hijacked.

@@ -121,8 +121,15 @@ void OwnStream::CatchMachineUp() {
   }
   scheduler_.RunAndWait([&] {
     if (ending_ != Ending::kNotYet) return;
-    accepted = message != nullptr ? call_.AcceptOwnMessage(*message)
-                                  : call_.AcceptOwnHeaders();
+    if (message == nullptr) {
+      accepted = call_.AcceptOwnHeaders();
+    } else if (call_.kind() != CallKind::kUnary) {
+      accepted = call_.AcceptOwnMessage(*message);
+    } else {
+      accepted = call_.AcceptOwnReply();
+      // If this reply's status is a failure too, the batch is turned around.
+      if (accepted && call_.has_failed()) slot.messages.KeepParser();
+    }
     google::protobuf::Message* const parsed = call_.parsed_message();
     if (accepted && message != nullptr && parsed != nullptr) {
       slot.skips_parsing = slot.messages.DeliverParsed(*parsed);

@@ -59,7 +59,7 @@ RunningAttempt* AttemptSet::wanted_own() {
 
 bool AttemptSet::AnyMayAnswer() const {
   return absl::c_any_of(running_, [](const RunningAttempt& each) {
-    return each.fate != Fate::kDismissed;
+    return !each.is_dismissed();
   });
 }
 

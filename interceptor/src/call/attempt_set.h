@@ -16,9 +16,9 @@ struct RunningAttempt {
     kTimedOut,   // Cancelled by the rule's attempt timeout or idle timeout.
     kRerouted,   // Cancelled unsent, because another route connected first.
     kDismissed,  // Cancelled because the call no longer needs it.
-    // Dismissed when a hedge failed for good, but its reply was already waiting
-    // in its caller's queue. A bare channel would deliver that reply, so the
-    // attempt wins after all if its status is OK.
+    // Dismissed because the call failed, but its reply had come already, and
+    // was waiting for its caller to poll or for a thread. A bare channel would
+    // deliver that reply, so the attempt wins after all if its status is OK.
     kRepliedFirst,
   };
   enum class Reading {
@@ -34,6 +34,9 @@ struct RunningAttempt {
   };
 
   bool is_wanted() const { return fate == Fate::kWanted; }
+  bool is_dismissed() const {
+    return fate == Fate::kDismissed || fate == Fate::kRepliedFirst;
+  }
   bool has_reply_to_check(const grpc::Status& status) const {
     return is_wanted() && status.ok() && exchange != nullptr &&
            exchange->reply.Valid();

@@ -118,8 +118,7 @@ bool Call::AcceptOwnMessage(const grpc::ByteBuffer& message) {
 }
 
 bool Call::AcceptOwnReply() {
-  const bool hedge_failed = stop_reason_ == StopReason::kPermanent && !commit;
-  if (!hedge_failed) return AcceptOwnMessage({});
+  if (!has_failed()) return AcceptOwnMessage({});
   attempts_.Find(*own_).fate = RunningAttempt::Fate::kRepliedFirst;
   return true;
 }
@@ -129,9 +128,9 @@ Call::Answerer Call::OnOwnEnd(const AttemptResult& result) {
   Answerer answerer = Answerer::kCall;
   Run([&] {
     RunningAttempt ended = attempts_.Remove(*own_);
-    if (ended.fate == Fate::kRepliedFirst) {
-      ended.fate = result.status.ok() ? Fate::kWanted : Fate::kDismissed;
-      if (ended.is_wanted()) reply_.reset();
+    if (ended.fate == Fate::kRepliedFirst && result.status.ok()) {
+      ended.fate = Fate::kWanted;
+      reply_.reset();
     }
     if (const std::optional<StopReason> reason = AfterAttempt(ended, result)) {
       answerer = Answerer::kOwnAttempt;

@@ -15,7 +15,7 @@ std::optional<StopReason> Call::AfterAttempt(RunningAttempt& ended,
                                              const AttemptResult& result) {
   const Instant now = Now();
   held_since = held_since + (now - ended.info.start);
-  if (ended.fate == RunningAttempt::Fate::kDismissed) {
+  if (ended.is_dismissed()) {
     reporter.OnAttemptDismissed(ended.info, *ended.attempt, result, now);
     return std::nullopt;
   }
