@@ -35,5 +35,9 @@ foreach(plugin one two)
   target_link_libraries(${plugin} PRIVATE grpc_retry::grpc_retry
                                           grpc_retry::scripted_server)
 endforeach()
+# gRPC binds to inline functions that a plugin exports, which keeps the plugin
+# loaded by chance. This one exports none, so only the library can keep it.
+target_link_options(one PRIVATE
+                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/plugin.map)
 add_executable(host EXCLUDE_FROM_ALL host.cc)
 target_link_libraries(host PRIVATE ${CMAKE_DL_LIBS})
