@@ -123,14 +123,14 @@ TEST(OpenTelemetry, CountsACodeThatGrpcDoesNotDefineAsUnknown) {
   sdk::MeterProvider provider;
   const auto reader = std::make_shared<Reader>();
   provider.AddMetricReader(reader);
-  Server server({Fail(static_cast<grpc::StatusCode>(17))});
-  CallUnary(server.Connect(
-      Options(MaxTries(2)).AddObserver(NewOpenTelemetryObserver(provider))));
+  const auto observer = NewOpenTelemetryObserver(provider);
+  AttemptRecord attempt;
+  attempt.status = {static_cast<grpc::StatusCode>(17), ""};
+  observer->OnAttemptEnd("/echo.Echo/Unary", attempt);
   EXPECT_THAT(reader->Points(),
               testing::Contains(testing::Pair(
                   "grpc_retry.attempts grpc.method=echo.Echo/Unary "
-                  "grpc.status=UNKNOWN grpc.target=dns:///" +
-                      server.address() + " kind=first",
+                  "grpc.status=UNKNOWN grpc.target= kind=first",
                   1)));
 }
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "grpc_retry/opentelemetry.h"
 #include "grpc_retry/testkit/fake_time.h"
+#include "interceptor/src/call/call_trace.h"
 #include "opentelemetry/sdk/trace/processor.h"
 #include "opentelemetry/sdk/trace/samplers/always_on.h"
 #include "opentelemetry/sdk/trace/samplers/parent.h"
@@ -224,9 +225,16 @@ TEST_F(Tracing, DescribesAFailedCallAndEachOfItsAttempts) {
   EXPECT_EQ(ValueOf<int64_t>(second, "previous-rpc-attempts"), 1);
 }
 
+// A later interceptor can give a call any code. A server's arrives as UNKNOWN
+// on this gRPC.
 TEST_F(Tracing, NamesACodeThatGrpcDoesNotDefine) {
-  Server server({Fail(static_cast<grpc::StatusCode>(17))});
-  CallUnary(server.Connect(Traced(MaxTries(2))));
+  const auto tracer = std::static_pointer_cast<internal::Tracer>(
+      NewOpenTelemetryTracer(provider_, propagator_));
+  CallSummary call;
+  call.status = {static_cast<grpc::StatusCode>(17), ""};
+  internal::CallTrace(*tracer, internal::CallTrace::AttemptSpans::kOurs,
+                      "/echo.Echo/Unary", {})
+      .OnCallEnd(call);
   EXPECT_EQ(ValueOf<std::string>(Only(kCall), "error.type"), "code 17");
 }
 
