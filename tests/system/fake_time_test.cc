@@ -2,6 +2,7 @@
 #include "grpc_retry/testkit/fake_time.h"
 
 #include "interceptor/src/transport/call_scheduler.h"
+#include "interceptor/src/transport/loop_pool.h"
 #include "tests/calls/common.h"
 
 namespace grpc_retry::test {
@@ -119,21 +120,24 @@ TEST(LoggingRate, IsLimitedAndEveryDroppedLineIsCounted) {
 TEST(AdaptiveHedge, ThatTheAllowanceDeniesIsAskedForAgain) {
   constexpr int kWarmUp = 50;  // These earn half a hedge.
   std::vector<Handler> script(kWarmUp, Answer());
+  // The delay becomes that of the slowest call. At a minute, none of the quick
+  // calls below is due a hedge, so none takes the one that they earn.
+  script.front() = [](Exchange& exchange) {
+    testkit::AdvanceTime(Minutes(1));
+    return Answer()(exchange);
+  };
   script.insert(script.end(), {Stall(), Answer()});
   Server server(script);
   const ChannelPtr channel = server.Connect(Hedged({2, {}, 0.01}));
   for (int i = 0; i < kWarmUp; ++i) CallUnary(channel);
   auto stalled = InBackground([&] { return CallUnary(channel); });
   server.AwaitAttempts(kWarmUp + 1);
-  testkit::AdvanceTime(Minutes(1));
+  testkit::AdvanceTime(Hours(1));
+  Await([] { return internal::NextWorkOfLoops() > internal::Instant::Now(); },
+        "the hedge to be denied");
+  EXPECT_EQ(server.attempts(), kWarmUp + 1);
   for (int i = 0; i < kWarmUp + 1; ++i) CallUnary(channel);
-  Await(
-      [&] {
-        testkit::AdvanceTime(Minutes(1));
-        return stalled.wait_for(std::chrono::seconds(0)) ==
-               std::future_status::ready;
-      },
-      "the hedge");
+  testkit::AdvanceTime(Hours(2));
   EXPECT_EQ(stalled.get().reply, "hi");
 }
 
