@@ -207,5 +207,16 @@ TEST_P(SentAttemptTimeout, IsTheServersDeadlineAndIsStillRetried) {
   }
 }
 
+TEST(ServerThatTimesOutEarly, IsRetriedOnlyIfItWasSentTheAttemptTimeout) {
+  for (const bool sent : {false, true}) {
+    Server server({Fail(grpc::DEADLINE_EXCEEDED), Answer()});
+    Rule rule(MaxTries(2));
+    rule.attempt_timeout = Hours(1);
+    rule.send_attempt_timeout = sent;
+    EXPECT_EQ(CallUnary(server.Connect(rule)).code(),
+              sent ? grpc::OK : grpc::DEADLINE_EXCEEDED);
+  }
+}
+
 }  // namespace
 }  // namespace grpc_retry::test

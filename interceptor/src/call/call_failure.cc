@@ -80,9 +80,12 @@ AttemptFacts Call::FactsOf(const RunningAttempt& ended,
   facts.cancelled = cancelled;
   facts.timed_out = ended.fate == RunningAttempt::Fate::kTimedOut;
   facts.near_deadline = Now() >= retry->end_of_waiting();
-  facts.near_attempt_timeout =
+  // A busy server can end an attempt long before the timeout that it was sent.
+  // So the time matters only if another deadline could be to blame.
+  facts.may_be_sent_timeout =
       retry->sends_attempt_timeout() &&
-      Now() - ended.info.start >= rule().attempt_timeout * 0.75;
+      (!(facts.near_deadline || result.has_parent) ||
+       Now() - ended.info.start >= rule().attempt_timeout * 0.75);
   // Once it has committed, we no longer see what the caller's own stream reads.
   facts.got_message =
       ended.has_message || (ended.is_callers_own() && ignores_own_traffic() &&

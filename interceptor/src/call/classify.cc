@@ -208,7 +208,7 @@ AttemptOutcome Classify(const AttemptResult& result, AttemptFacts facts,
   if (result.status.ok()) return ClassifySuccess(facts);
   const Failed status(result.status);
   facts.timed_out |=
-      facts.near_attempt_timeout && status.code == grpc::DEADLINE_EXCEEDED;
+      facts.may_be_sent_timeout && status.code == grpc::DEADLINE_EXCEEDED;
   AttemptOutcome outcome;
   outcome.cause = CauseOf(status, result, facts);
   if (facts.answer_is_whole && outcome.cause != Cause::kCancelled) return {};

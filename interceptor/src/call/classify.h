@@ -18,9 +18,9 @@ struct AttemptFacts {
   bool cancelled = false;                   // By the caller.
   bool timed_out = false;  // By the rule's attempt timeout or idle timeout.
   bool near_deadline = false;
-  // The server was given the attempt timeout as a deadline, and it is nearly
-  // up.
-  bool near_attempt_timeout = false;
+  // The server was given the attempt timeout as a deadline, and that would
+  // explain a DEADLINE_EXCEEDED.
+  bool may_be_sent_timeout = false;
   std::optional<Advice> on_reply{};  // From the rule's check.
   bool got_message = false;
   bool streams_requests = false;
