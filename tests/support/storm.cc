@@ -215,7 +215,11 @@ StormCall MakeStormCall(ChannelPtr channel, SeededRandom& random,
   const absl::Time start = absl::Now();
   const absl::Duration timeout = absl::Microseconds(
       Below(Below(5, random) == 0 ? 10'000 : 500'000, random));
-  SetTimeout(context, timeout);
+  // gRPC converts a wall-clock deadline by reading two clocks. If the thread is
+  // paused between the two, even a bare channel's call ends early.
+  context.set_deadline(gpr_time_add(
+      gpr_now(GPR_CLOCK_MONOTONIC),
+      gpr_time_from_nanos(absl::ToInt64Nanoseconds(timeout), GPR_TIMESPAN)));
 
   std::optional<CallScope> scope;
   if (Below(4, random) != 0) {
@@ -247,16 +251,16 @@ StormCall MakeStormCall(ChannelPtr channel, SeededRandom& random,
       streams ? RunStormStream(kind, std::move(channel), context, random)
               : RunStormUnary(channel, context, random);
   const absl::Time end = absl::Now();
-  StormCall call{ending.fault, end - absl::FromChrono(context.deadline())};
+  StormCall call{ending.fault, end - (start + timeout)};
   const bool ended_by_server =
       absl::StrContains(context.debug_error_string(), "received from peer ipv");
   if (!Explains({seed, cancelled, end - start, ended_by_server, hazards},
                 ending.status)) {
-    absl::StrAppend(&call.fault, "nothing explains code ",
-                    ending.status.error_code(), " (",
-                    ending.status.error_message(), ") after ",
-                    absl::FormatDuration(end - start), " of ",
-                    absl::FormatDuration(timeout));
+    absl::StrAppend(
+        &call.fault, "nothing explains code ", ending.status.error_code(), " (",
+        ending.status.error_message(), ") after ",
+        absl::FormatDuration(end - start), " of ",
+        absl::FormatDuration(timeout), ": ", context.debug_error_string());
   }
   return call;
 }
