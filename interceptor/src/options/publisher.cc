@@ -17,8 +17,10 @@ namespace internal {
 Publisher::Publisher() : version_(std::make_shared<Version>()) {}
 
 std::shared_ptr<RuleSource> Publisher::Subscribe(ChannelSetup setup) {
-  const pid_t process = getpid();
-  if (after_fork_ && process_.exchange(process) != process) after_fork_();
+  if (after_fork_) {
+    const pid_t process = getpid();
+    if (process_.exchange(process) != process) after_fork_();
+  }
   setup.retries = retries_;
   setup.config_error = config_error_;
   Lock lock(mu_);
