@@ -102,8 +102,8 @@ class LateReply : public testing::Test {
   void End(Arrival& arrival, const std::optional<std::string>& reply,
            grpc::StatusCode code) {
     if (reply) {
-      const grpc::Slice bytes(MakeNote(*reply).SerializeAsString());
-      arrival.stream.WriteAndFinish({&bytes, 1}, {}, {code, ""}, this);
+      arrival.stream.WriteAndFinish(Serialize(MakeNote(*reply)), {}, {code, ""},
+                                    this);
     } else {
       arrival.stream.Finish({code, ""}, this);
     }
