@@ -36,7 +36,7 @@ foreach(plugin one two)
                                           grpc_retry::scripted_server)
 endforeach()
 # gRPC binds to inline functions that a plugin exports, which keeps the plugin
-# loaded by chance. This one exports none, so only the library can keep it.
+# loaded by chance. This one exports none, which removes that cause.
 target_link_options(one PRIVATE
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/plugin.map)
 add_executable(host EXCLUDE_FROM_ALL host.cc)
