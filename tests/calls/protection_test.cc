@@ -261,21 +261,37 @@ TEST_P(Guarded, AttemptAfterTheHookHasOnlyTheNewToken) {
   EXPECT_THAT(server.visits()[1].Header("token"), ElementsAre("new"));
 }
 
-TEST_P(Guarded, HookCannotHoldACallPastItsCancelOrDeadline) {
-  for (const grpc::StatusCode code :
-       {grpc::CANCELLED, grpc::DEADLINE_EXCEEDED}) {
+TEST_P(Guarded, HookCannotHoldACallPastItsCancel) {
+  Server server({Fail()});
+  std::unique_ptr<NextAttempt> held;
+  Rule rule(MaxTries(2));
+  rule.before_retry = [&](std::unique_ptr<NextAttempt> next) {
+    held = std::move(next);
+    context_.TryCancel();
+  };
+  EXPECT_EQ(Call(Connect(server, rule)).code(), grpc::CANCELLED);
+  held.reset();
+  EXPECT_EQ(server.attempts(), 1);
+}
+
+TEST_P(Guarded, HookCannotHoldACallPastItsDeadline) {
+  std::unique_ptr<NextAttempt> held;
+  Rule rule(MaxTries(2));
+  rule.before_retry = [&](auto next) { held = std::move(next); };
+  // On a busy machine the first attempt may use up the time, and the call then
+  // ends before the hook is asked. The next round has longer.
+  for (absl::Duration timeout = Milliseconds(200);; timeout *= 2) {
     Server server({Fail()});
-    std::unique_ptr<NextAttempt> held;
     grpc::ClientContext context;
-    Rule rule(MaxTries(2));
-    rule.before_retry = [&](std::unique_ptr<NextAttempt> next) {
-      held = std::move(next);
-      if (code == grpc::CANCELLED) context.TryCancel();
-    };
-    if (code == grpc::DEADLINE_EXCEEDED) SetTimeout(context, Milliseconds(200));
-    EXPECT_EQ(CallUnary(style(), Connect(server, rule), context).code(), code);
+    const CallScope scope(context);
+    SetTimeout(context, timeout);
+    const Result result = CallUnary(style(), Connect(server, rule), context);
+    ASSERT_EQ(ReasonIn(scope), StopReason::kDeadline);
+    if (held == nullptr) continue;
+    EXPECT_EQ(result.code(), grpc::DEADLINE_EXCEEDED);
     held.reset();
-    EXPECT_LE(server.attempts(), 1);
+    EXPECT_EQ(server.attempts(), 1);
+    return;
   }
 }
 
