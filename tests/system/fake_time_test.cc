@@ -2,8 +2,8 @@
 #include "grpc_retry/testkit/fake_time.h"
 
 #include "interceptor/src/transport/call_scheduler.h"
-#include "interceptor/src/transport/loop_pool.h"
 #include "tests/calls/common.h"
+#include "tests/system/loops.h"
 
 namespace grpc_retry::test {
 namespace {
@@ -44,6 +44,25 @@ TEST_P(FakeTime, DoesNotSkipToTheDeadlineWhileAHookWorks) {
         "the call to count as in flight");
   next.reset();
   EXPECT_EQ(call.get().reply, "hi");
+}
+
+// The timeout that an attempt is sent runs from before those interceptors too.
+TEST_P(FakeTime, ThatALaterInterceptorTakesIsPartOfEachAttempt) {
+  Server server({Fail(), Answer()});
+  const auto is_slow = [](Ops& ops) {
+    if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_INITIAL_METADATA)) {
+      testkit::AdvanceTime(Hours(1));
+    }
+  };
+  const ChannelPtr channel = server.ConnectThrough(
+      route(),
+      InOrder(NewInterceptorFactory(Options(MaxTries(2)).SetIdempotent()),
+              Spy(is_slow)));
+  const CallScope scope(context_);
+  EXPECT_EQ(Call(channel).reply, "hi");
+  const auto lasted =
+      testing::Field(&AttemptRecord::duration, testing::Ge(Hours(1)));
+  EXPECT_THAT(scope.record().attempts, ElementsAre(lasted, lasted));
 }
 
 TEST(FakeTimeForABreaker, EndsAHoldAndLaterAllowsAProbe) {
@@ -133,8 +152,7 @@ TEST(AdaptiveHedge, ThatTheAllowanceDeniesIsAskedForAgain) {
   auto stalled = InBackground([&] { return CallUnary(channel); });
   server.AwaitAttempts(kWarmUp + 1);
   testkit::AdvanceTime(Hours(1));
-  Await([] { return internal::NextWorkOfLoops() > internal::Instant::Now(); },
-        "the hedge to be denied");
+  AwaitLoopsAtRest();  // The hedge has been denied.
   EXPECT_EQ(server.attempts(), kWarmUp + 1);
   for (int i = 0; i < kWarmUp + 1; ++i) CallUnary(channel);
   testkit::AdvanceTime(Hours(2));

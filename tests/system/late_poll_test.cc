@@ -1,7 +1,7 @@
 // A queue's caller may be busy elsewhere when one of its call's timers is due.
 #include "grpc_retry/testkit/fake_time.h"
-#include "interceptor/src/transport/loop_pool.h"
 #include "tests/calls/common.h"
+#include "tests/system/loops.h"
 
 namespace grpc_retry::test {
 namespace {
@@ -29,9 +29,7 @@ class LatePoll : public testing::TestWithParam<Rule (*)()> {
   static void StayAwayPastTheTimer() {
     for (const absl::Duration time : {Hours(1), Minutes(30)}) {
       testkit::AdvanceTime(time);
-      Await(
-          [] { return internal::NextWorkOfLoops() > internal::Instant::Now(); },
-          "the loops to rest");
+      AwaitLoopsAtRest();
     }
   }
 
@@ -96,12 +94,7 @@ TEST_P(LatePoll, EndsIfItWasCancelledMeanwhile) {
 // The server answers only once every timer that is due has had its turn.
 Handler AnswerOnceTheLoopsRest() {
   return [](Exchange& exchange) {
-    Await(
-        [] {
-          return internal::NextWorkOfLoops() >
-                 internal::Instant::Now() + Minutes(1);
-        },
-        "the loops to rest");
+    AwaitLoopsAtRest(Minutes(1));
     return Answer()(exchange);
   };
 }

@@ -84,7 +84,7 @@ void Call::StartOwn(Request&& first, OwnAttempt& own, Instant own_deadline) {
     request = std::move(first);
     own_ = &own;
     Launch(own, nullptr, AttemptKind::kInTurn,
-           retry->first_permit().value_or(Permit()));
+           retry->first_permit().value_or(Permit()), retry->sent());
     if (retry->deadline() < own_deadline) WatchDeadline();
   });
 }
@@ -226,9 +226,10 @@ void Call::OnReady(AttemptKind attempt_kind, Permit permit) {
   DropPending();
   request.writes_after_start =
       permit.connecting || retry->repeatability() != Repeatability::kRepeatable;
+  const Instant now = Now();
   Instant deadline = retry->deadline();
   if (retry->sends_attempt_timeout() && !permit.connecting) {
-    deadline = std::min(deadline, Now() + rule().attempt_timeout);
+    deadline = std::min(deadline, now + rule().attempt_timeout);
   }
   const int number = retry->attempts() + 1;
   std::unique_ptr<Attempt> attempt;
@@ -243,19 +244,16 @@ void Call::OnReady(AttemptKind attempt_kind, Permit permit) {
     start();
   }
   Attempt& started = *attempt;
-  Launch(started, std::move(attempt), attempt_kind, permit);
+  Launch(started, std::move(attempt), attempt_kind, permit, now);
 }
 
 // Every attempt begins here, the caller's own included.
 void Call::Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
-                  AttemptKind attempt_kind, Permit permit) {
+                  AttemptKind attempt_kind, Permit permit, Instant start) {
   const bool reopens = stream.reopens() && retry->attempts() > 0;
-  const AttemptInfo info{retry->CountAttempt(),
-                         attempt_kind,
-                         owner == nullptr ? retry->sent() : Now(),
-                         permit.route,
-                         reopens,
-                         attempt.is_injected()};
+  const AttemptInfo info{
+      retry->CountAttempt(), attempt_kind, start,
+      permit.route,          reopens,      attempt.is_injected()};
   itinerary.previous = permit.route;
   itinerary.previous_start = info.start;
   if (gate().has_targets() && !itinerary.HasTried(permit.route)) {

@@ -109,7 +109,7 @@ class Call final : public Attempt::Listener,
   void DropPending();
   void OnReady(AttemptKind attempt_kind, Permit permit) override;
   void Launch(Attempt& attempt, std::unique_ptr<Attempt> owner,
-              AttemptKind attempt_kind, Permit permit);
+              AttemptKind attempt_kind, Permit permit, Instant start);
   void StartTimers(RunningAttempt& running);
   void ScheduleHedge(Instant after);
   void OnHedgeDue();
