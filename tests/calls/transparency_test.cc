@@ -269,6 +269,24 @@ TEST_P(SeenStream, LaterInterceptorSeesEachAttemptAndNoBytesAsAMessage) {
   }
 }
 
+// gRPC can hang a call that has such a batch, if it fails as its deadline
+// passes.
+TEST_P(SeenUnary, NoRetrySendsAndReadsHeadersInABatchThatLacksTheStatus) {
+  Server server({Fail(), Answer()});
+  std::atomic<const Ops*> sender{nullptr};
+  const auto check = [&](ClientRpcInfo& info, Ops& ops) {
+    if (info.client_context() != &context_ && Starts(ops)) sender = &ops;
+    if (sender == &ops) {
+      EXPECT_EQ(
+          ops.QueryInterceptionHookPoint(Hook::POST_RECV_INITIAL_METADATA),
+          ops.QueryInterceptionHookPoint(Hook::POST_RECV_STATUS));
+    }
+    ops.Proceed();
+  };
+  EXPECT_EQ(Call(Before(Intercepting(check), server, MaxTries(2))).reply, "hi");
+  EXPECT_NE(sender, nullptr);
+}
+
 TEST_P(SeenUnary, GlobalInterceptorSeesTheCallOnceAndTyped) {
   if (IsGeneric(style())) return SUCCEED() << "It has no typed messages.";
   Server server({Fail(), Fail(), Answer()});
