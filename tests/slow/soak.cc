@@ -145,7 +145,7 @@ class Soak {
               << lateness_ << " after its deadline." << std::endl;
     Require(successes > total.calls / 10, "calls reach the servers");
     Require(lateness_ < kMostLateness, "every call ends by its deadline");
-    Require(late.heap_bytes < early.heap_bytes + 1'000'000, "flat memory");
+    Require(late.heap_bytes < early.heap_bytes + 500'000, "flat memory");
     Require(late.threads <= early.threads + 3, "flat threads");
     Require(late.descriptors <= early.descriptors + 6, "flat descriptors");
   }
