@@ -47,6 +47,24 @@ TEST_P(Guarded, RunningOutOfTimedAttemptsGivesDeadlineExceeded) {
   EXPECT_EQ(scope.record().summary->attempts, 3);
 }
 
+TEST_P(Guarded, TimeoutCoversAReplyWhoseStatusNeverComes) {
+  Server server({[](Exchange& exchange) {
+    exchange.ReadAll();
+    exchange.Write("early");
+    return exchange.AwaitCancel();
+  }});
+  const Rule rule = TimingAttempts(Milliseconds(100), 1);
+  for (const Options& options :
+       {Options(rule), RecommendedOptions().Amend("", "", [&](Rule& each) {
+          each.attempt_timeout = rule.attempt_timeout;
+          each.policy = rule.policy;
+        })}) {
+    grpc::ClientContext context;
+    EXPECT_EQ(CallUnary(style(), Connect(server, options), context).code(),
+              grpc::DEADLINE_EXCEEDED);
+  }
+}
+
 TEST(AttemptTimeout, ReplyThatRacesItCompletesOnce) {
   Server server({[](Exchange& exchange) {
     absl::SleepFor(absl::Microseconds(exchange.number() * 37 % 2000));

@@ -52,17 +52,11 @@ class GrpcAttempt : public Attempt {
 std::unique_ptr<Attempt> StartUnaryAttempt(const GrpcAttempt::Setup& setup);
 std::unique_ptr<Attempt> StartStreamAttempt(const GrpcAttempt::Setup& setup,
                                             CallKind kind);
-// Whichever of those suits the call. A unary attempt is a single batch. One
-// that must hear of its headers early is made as a stream, since gRPC's unary
-// API would put the request and the headers in a batch without the status. If
-// such a batch fails just as its deadline passes, gRPC never completes it.
+// Whichever of those suits the call.
 inline std::unique_ptr<Attempt> StartAttempt(const GrpcAttempt::Setup& setup,
                                              CallKind kind) {
-  const bool is_one_batch = kind == CallKind::kUnary &&
-                            !setup.request.writes_after_start &&
-                            !setup.request.headers_first;
-  return is_one_batch ? StartUnaryAttempt(setup)
-                      : StartStreamAttempt(setup, kind);
+  return kind == CallKind::kUnary ? StartUnaryAttempt(setup)
+                                  : StartStreamAttempt(setup, kind);
 }
 
 }  // namespace grpc_retry::internal

@@ -49,8 +49,8 @@ class StreamAttempt final : public GrpcAttempt {
   enum class Reading { kWaiting, kHolding, kPassingOn, kOver };
   enum class Finishing { kNotAsked, kAsked, kArrived };
 
-  // A server waits for the one message of a unary call or a server stream. So
-  // until we write it, a cancelled attempt has sent nothing that can run.
+  // A server waits for the one message of a server stream. So until we write
+  // it, a cancelled attempt has sent nothing that can run.
   void OnStart(bool ok) {
     start_failed_ = !ok || (cancelled_ && !streams_requests_);
     if (start_failed_) return OnSent(false);
@@ -79,7 +79,8 @@ class StreamAttempt final : public GrpcAttempt {
   }
 
   void OnRead(bool ok) {
-    if (!ok) {
+    // A later interceptor that hijacks the attempt may leave `ok` as it is.
+    if (!ok || !message_.Valid()) {
       reading_ = Reading::kOver;
       AskForStatus();
       return EndIfDue();
