@@ -12,6 +12,7 @@ namespace grpc_retry::test {
 namespace {
 
 FOR_EACH_STYLE(Chain, Cases::kRetried);
+FOR_EACH_STREAM(StreamChain, Cases::kTcp, Kind::kDownload, Kind::kUpload);
 
 template <typename... Makers>
 ChannelPtr ConnectThrough(Route route, const Server& server, Makers... each) {
@@ -111,6 +112,57 @@ TEST_P(Chain, SecondOfOursMayRetryBehindOneThatIsTimed) {
                                 NewInterceptorFactory(MaxTries(2))))
                 .reply,
             "hi");
+}
+
+// On a channel that has yet to connect, the first of ours sends the headers of
+// an undeclared method before its request.
+TEST_P(Chain, SecondOfOursWaitsForARequestThatFollowsItsHeaders) {
+  Server server({Fail(), Answer()});
+  EXPECT_EQ(Call(ConnectThrough(route(), server,
+                                NewInterceptorFactory(RecommendedOptions()),
+                                NewInterceptorFactory(MaxTries(2))))
+                .reply,
+            "hi");
+}
+
+TEST_P(StreamChain, SecondOfOursWaitsForARequestThatFollowsItsHeaders) {
+  Server server({Fail(), Answer()});
+  const ChannelPtr channel = ConnectThrough(
+      route(), server, NewInterceptorFactory(RecommendedOptions()),
+      NewInterceptorFactory(MaxTries(2)));
+  EXPECT_THAT(Call(channel, {"hi"}).replies, ElementsAre("hi"));
+}
+
+// It answers every retry itself, with a status and no message.
+std::unique_ptr<Factory> DeniesRetries() {
+  return Intercepting([](ClientRpcInfo&, Ops& ops) {
+    if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_INITIAL_METADATA) &&
+        ops.GetSendInitialMetadata()->count("x-retry-attempt") > 0) {
+      return ops.Hijack();
+    }
+    if (ops.QueryInterceptionHookPoint(Hook::PRE_RECV_STATUS)) {
+      *ops.GetRecvStatus() = {grpc::PERMISSION_DENIED, "denied"};
+    }
+    ops.Proceed();
+  });
+}
+
+TEST_P(Chain, LaterOneMayAnswerARetryWithOnlyAStatus) {
+  for (const Options& options : {Options(MaxTries(2)), RecommendedOptions()}) {
+    Server server({PushBack("0")});
+    grpc::ClientContext context;
+    const ChannelPtr channel = ConnectThrough(
+        route(), server, NewInterceptorFactory(options), DeniesRetries());
+    EXPECT_EQ(CallUnary(style(), channel, context).code(),
+              grpc::PERMISSION_DENIED);
+  }
+}
+
+TEST_P(StreamChain, LaterOneMayAnswerARetryWithOnlyAStatus) {
+  Server server({Fail()});
+  const ChannelPtr channel = ConnectThrough(
+      route(), server, NewInterceptorFactory(MaxTries(2)), DeniesRetries());
+  EXPECT_EQ(Call(channel, {"hi"}).status.error_code(), grpc::PERMISSION_DENIED);
 }
 
 TEST(Interceptors, LaterOneMayAnswerAReactorsStatusBeforeItsRead) {

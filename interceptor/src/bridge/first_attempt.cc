@@ -127,7 +127,10 @@ void AddIdempotencyKey(Metadata& metadata) {
     return FirstAttempt::kTakenOver;
   }
   if (is_one_batch) return FirstAttempt::kOwnUnary;
-  return route == RouteId::kOwn && MayTap(ops) &&
+  // An attempt by another of ours may send its headers before its request.
+  const bool lacks_request =
+      !StreamsRequests(kind) && !Has(ops, Hook::PRE_SEND_CLOSE);
+  return route == RouteId::kOwn && MayTap(ops) && !lacks_request &&
                  MayOwnStream(ops, info, link, rule)
              ? FirstAttempt::kOwnStream
              : FirstAttempt::kTakenOver;

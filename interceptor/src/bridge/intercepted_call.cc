@@ -142,8 +142,11 @@ std::unique_ptr<Attempt> InterceptedCall::NewAttempt(
 
 // If the call is idle, its first attempt starts here, on the caller's thread.
 void InterceptedCall::TakeOver(Ops& ops) {
-  // A stream's first batch may lack the metadata.
-  const bool starts = Has(ops, Hook::PRE_SEND_INITIAL_METADATA);
+  // A stream's first batch may lack the metadata. Any other call starts with
+  // its request.
+  const bool starts =
+      Has(ops, StreamsRequests(call_.kind()) ? Hook::PRE_SEND_INITIAL_METADATA
+                                             : Hook::PRE_SEND_CLOSE);
   const StartingBatch starting(ops);
   Run([this, starts, taken = HijackedBatch::Take(ops)]() mutable {
     if (starts && call_.state() == Call::State::kUnstarted) {
