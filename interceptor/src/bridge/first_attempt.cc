@@ -127,10 +127,7 @@ void AddIdempotencyKey(Metadata& metadata) {
     return FirstAttempt::kTakenOver;
   }
   if (is_one_batch) return FirstAttempt::kOwnUnary;
-  // An attempt by another of ours may send its headers before its request.
-  const bool lacks_request =
-      !StreamsRequests(kind) && !Has(ops, Hook::PRE_SEND_CLOSE);
-  return route == RouteId::kOwn && MayTap(ops) && !lacks_request &&
+  return route == RouteId::kOwn && MayTap(ops) &&
                  MayOwnStream(ops, info, link, rule)
              ? FirstAttempt::kOwnStream
              : FirstAttempt::kTakenOver;
