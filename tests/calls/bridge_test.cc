@@ -133,29 +133,43 @@ TEST_P(StreamChain, SecondOfOursWaitsForARequestThatFollowsItsHeaders) {
   EXPECT_THAT(Call(channel, {"hi"}).replies, ElementsAre("hi"));
 }
 
-// It answers every retry itself, with a status and no message.
+// It answers every retry itself, with no message. Its status counts the
+// requests that it had seen by then.
 std::unique_ptr<Factory> DeniesRetries() {
-  return Intercepting([](ClientRpcInfo&, Ops& ops) {
+  const auto requests = std::make_shared<std::atomic<int>>(0);
+  return Intercepting([requests](ClientRpcInfo&, Ops& ops) {
+    if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_MESSAGE)) ++*requests;
     if (ops.QueryInterceptionHookPoint(Hook::PRE_SEND_INITIAL_METADATA) &&
         ops.GetSendInitialMetadata()->count("x-retry-attempt") > 0) {
       return ops.Hijack();
     }
     if (ops.QueryInterceptionHookPoint(Hook::PRE_RECV_STATUS)) {
-      *ops.GetRecvStatus() = {grpc::PERMISSION_DENIED, "denied"};
+      *ops.GetRecvStatus() = {grpc::PERMISSION_DENIED,
+                              std::to_string(*requests)};
     }
     ops.Proceed();
   });
 }
 
-TEST_P(Chain, LaterOneMayAnswerARetryWithOnlyAStatus) {
+TEST_P(Chain, LaterOneMayAnswerARetrysRequestWithOnlyAStatus) {
   for (const Options& options : {Options(MaxTries(2)), RecommendedOptions()}) {
     Server server({PushBack("0")});
     grpc::ClientContext context;
     const ChannelPtr channel = ConnectThrough(
         route(), server, NewInterceptorFactory(options), DeniesRetries());
-    EXPECT_EQ(CallUnary(style(), channel, context).code(),
-              grpc::PERMISSION_DENIED);
+    const Result result = CallUnary(style(), channel, context);
+    EXPECT_EQ(result.code(), grpc::PERMISSION_DENIED);
+    EXPECT_EQ(result.status.error_message(), "2");
   }
+}
+
+TEST(Interceptors, EmptyReplyToARetryIsNotTakenForAHijackersSilence) {
+  Server server({Fail(), Answer()});
+  grpc::ClientContext context;
+  EXPECT_THAT(RunStream(Kind::kDownload, Api::kBlocking,
+                        server.Connect(MaxTries(2)), context, {""})
+                  .replies,
+              ElementsAre(""));
 }
 
 TEST_P(StreamChain, LaterOneMayAnswerARetryWithOnlyAStatus) {

@@ -41,8 +41,7 @@ class SplitUnaryAttempt final : public GrpcAttempt {
     stream_->StartCall(on_start_.tag());
     if (corked) SendRequest();
     stream_->ReadInitialMetadata(on_headers_.tag());
-    stream_->Read(&response_, on_read_.tag());
-    stream_->Finish(&status_, on_status_.tag());
+    if (corked) AskForAnswer();
   }
 
   void Cancel() override {
@@ -54,14 +53,20 @@ class SplitUnaryAttempt final : public GrpcAttempt {
   // Until we write the request, the attempt has sent nothing that can run.
   void OnStart(bool ok) {
     start_failed_ = !ok || cancelled_;
-    if (start_failed_) return OnStep(false);
-    SendRequest();
-    listener_.OnStarted(*this);
+    if (!start_failed_) SendRequest();
+    AskForAnswer();
+    start_failed_ ? OnStep(false) : listener_.OnStarted(*this);
   }
 
   void SendRequest() {
     stream_->WriteLast(request_.bytes(), request_.options(), on_sent_.tag());
     request_.Clear();
+  }
+
+  // This follows the request, which a later interceptor may want to answer.
+  void AskForAnswer() {
+    stream_->Read(&response_, on_read_.tag());
+    stream_->Finish(&status_, on_status_.tag());
   }
 
   void OnHeaders(bool ok) {
