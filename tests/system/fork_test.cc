@@ -4,7 +4,10 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "grpc/fork.h"
 #include "tests/calls/common.h"
@@ -21,7 +24,23 @@ bool CallOnANewChannel(const std::string& address, bool bare) {
       .status.ok();
 }
 
+// gRPC 1.51 may destroy a finished call on its executor's thread. If a fork
+// begins meanwhile, that thread and grpc_prefork wait for each other for ever.
+bool GrpcsExecutorIsAsleep() {
+  for (const auto& thread :
+       std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string line;  // It has the thread's name, cut short, and its state.
+    std::getline(std::ifstream(thread.path() / "stat"), line);
+    if (absl::StrContains(line, "(default-executo)") &&
+        !absl::StrContains(line, ") S ")) {
+      return false;
+    }
+  }
+  return true;
+}
+
 void CallAroundAFork(const std::string& address, bool bare) {
+  alarm(120);  // A hang ends this process, rather than the test that waits.
   // These builds of gRPC leave it to the program to register their handlers.
   pthread_atfork(grpc_prefork, grpc_postfork_parent, grpc_postfork_child);
   // With this channel alive, the loop's thread outlasts the first call.
@@ -30,6 +49,7 @@ void CallAroundAFork(const std::string& address, bool bare) {
       bare ? grpc::CreateChannel(address, credentials)
            : CreateChannel(address, credentials, MaxTries(2));
   ASSERT_TRUE(CallOnANewChannel(address, bare));
+  Await(GrpcsExecutorIsAsleep, "gRPC to destroy the call");
   const pid_t child = fork();
   if (child == 0) {
     alarm(bare ? 5 : 20);
