@@ -13,7 +13,9 @@ namespace grpc_retry::internal {
 // What a CallScope shares with its call. Thread-safe.
 class ScopeState {
  public:
-  explicit ScopeState(std::optional<Rule> rule) : rule_(std::move(rule)) {}
+  explicit ScopeState(std::optional<Rule> rule,
+                      std::optional<std::string> target = std::nullopt)
+      : rule_(std::move(rule)), target_(std::move(target)) {}
 
   // Returns whether this is the first to ask. A call asks as it begins, and the
   // CallScope as it is destroyed.

@@ -56,8 +56,7 @@ class Client::OneCall final : private Server,
     const std::string& method = spec.method;
     std::shared_ptr<internal::ScopeState> scope;
     if (spec.target) {
-      scope = std::make_shared<internal::ScopeState>(std::nullopt);
-      scope->target() = spec.target;
+      scope = std::make_shared<internal::ScopeState>(std::nullopt, spec.target);
     }
     const Rule* const rule = channel->settings->FindRule(method);
     return {channel,
